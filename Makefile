@@ -1,0 +1,57 @@
+# Recipes that train and score. Each result is a file under $(RESULTS), made whole or not at all.
+
+PYTHON ?= python3
+VENV ?= .venv
+RESULTS ?= results
+DIMENSION ?= 10
+
+BIN := $(abspath $(VENV))/bin
+INSTALLED := $(VENV)/installed
+export PATH := $(BIN):$(PATH)
+
+.PHONY: mammals nouns install test lint lock benchmark
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+mammals: $(RESULTS)/mammal-burn-in-$(DIMENSION).txt
+	@cat $<
+
+nouns: $(RESULTS)/noun-burn-in-$(DIMENSION).txt
+	@cat $<
+
+$(RESULTS)/%-burn-in-$(DIMENSION).csv: wordnet/%_closure.tsv scripts/burn_in.sh | $(INSTALLED) $(RESULTS)
+	scripts/burn_in.sh $< $@ -dimension $(DIMENSION) 2> $@.log || { tail -n 3 $@.log; false; }
+
+# The graph is named by the first word of the result.
+$(RESULTS)/%.txt: $(RESULTS)/%.csv
+	$(BIN)/evaluate --graph wordnet/$(firstword $(subst -, ,$*))_closure.tsv --vectors $< --include-map > $@.partial
+	@mv $@.partial $@
+
+$(RESULTS):
+	mkdir -p $@
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable .
+	@touch $@
+
+$(INSTALLED)-%: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[$*]'
+	@touch $@
+
+test: $(INSTALLED)-dev
+	$(BIN)/pytest
+
+lint: $(INSTALLED)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(INSTALLED)-benchmark
+	$(BIN)/python -m scripts.benchmarks $(SUITES)
+
+lock: $(INSTALLED)-dev
+	$(BIN)/uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header \
+		--no-annotate pyproject.toml --output-file requirements.lock

@@ -1,0 +1,1 @@
+"""Fast hyperbolic embeddings, graph embeddings and nearest-neighbour graphs."""

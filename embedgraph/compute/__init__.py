@@ -1,0 +1,1 @@
+"""What the methods compute with: compiled kernels, vector instructions, threads, randomness."""

@@ -1,0 +1,48 @@
+"""Threads that run kernels over slices of a job."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Workers:
+    """A pool of `count` threads, by default one for each usable core.
+
+    Ctrl-C cannot stop a running kernel, only the queued ones, so each task should be short.
+    """
+
+    def __init__(self, count: int | None = None) -> None:
+        self.count = count or usable_cores()
+        self._pool = ThreadPoolExecutor(self.count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results in the order of the items. Work is only certain once they are consumed."""
+        return map(task, items) if self.count == 1 else self._pool.map(task, items)
+
+    def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
+        for _ in self.map(task, items):
+            pass
+
+    def slices(self, length: int, most: int) -> list[slice]:
+        """Even slices of at most `most` items, the same number of them for each thread."""
+        rounds = -(-length // (max(most, 1) * self.count))
+        count = min(length, rounds * self.count)
+        cuts = [length * index // max(count, 1) for index in range(count + 1)]
+        return [slice(start, stop) for start, stop in pairwise(cuts)]

@@ -1,0 +1,1 @@
+"""What the commands share: flags, logs and progress bars."""

@@ -1,0 +1,83 @@
+"""The click command that all four tools are: flags with one dash or two, and plain failures."""
+
+import errno
+import os
+import signal
+import sys
+from types import FrameType
+from typing import Any, NoReturn
+
+import click
+
+from embedgraph.console.logs import show_logs
+from embedgraph.errors import EmbedgraphError, SettingError
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def _stop(number: int, _frame: FrameType | None) -> NoReturn:
+    raise SystemExit(128 + number)  # Unwinding removes any partial file.
+
+
+class Command(click.Command):
+    """Options are declared as the help shows them. Either spelling works."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        click.version_option(package_name="embedgraph", message="embedgraph %(version)s")(self)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Respell each flag as it was declared. click would read a typo as a bundle of letters."""
+        flags = {
+            spelling.lstrip("-"): (spelling, option)
+            for option in self.get_params(ctx)
+            if isinstance(option, click.Option)
+            for spelling in option.opts
+        }
+        words = iter(args)
+        respelt: list[str] = []
+        for word in words:
+            if not word.startswith("-") or word == "-":
+                return super().parse_args(ctx, [*respelt, word, *words])
+            name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
+            if name not in flags:
+                spellings = [spelling for spelling, _ in flags.values()]
+                raise click.NoSuchOption(word.partition("=")[0], possibilities=spellings, ctx=ctx)
+            spelling, option = flags[name]
+            respelt.append(spelling + equals + value)
+            if not (option.is_flag or equals):
+                given = next(words, None)
+                if given is None or (given.startswith("-") and given.lstrip("-") in flags):
+                    raise click.UsageError(f"{spelling} needs a value.", ctx)
+                respelt.append(given)
+        return super().parse_args(ctx, respelt)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, _stop)
+        # Our threads are our own. OpenBLAS's would only spin beside them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        try:
+            with show_logs():
+                return super().invoke(ctx)
+        except SettingError as error:
+            flags = {option.name: option.opts[0] for option in self.params}
+            flag = flags.get(error.name, error.name)
+            raise click.UsageError(f"{flag} {error.problem}.", ctx) from None
+        except EmbedgraphError as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException("out of memory; use a smaller input or dimension") from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(INTERRUPTED)
+
+
+def print_results(text: str) -> None:
+    try:
+        click.echo(os.fsencode(text))  # A path is shown as it was typed, whatever its bytes.
+    except OSError as error:
+        if error.errno != errno.EPIPE:  # Python would flush again at exit, and fail aloud.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise EmbedgraphError(f"stdout cannot be written: {error.strerror}") from None
+        raise

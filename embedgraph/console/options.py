@@ -1,0 +1,58 @@
+"""Flags that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import click
+
+Settings = TypeVar("Settings")
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class _Switch(click.ParamType):
+    """0 or 1. As in the originals, any other whole number is 1."""
+
+    name = "0|1"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> bool:
+        try:
+            return bool(int(value))
+        except ValueError:
+            self.fail(f"{value!r} is not 0 or 1.", param, ctx)
+
+
+SWITCH = _Switch()
+PATH = click.Path(readable=False, allow_dash=True)  # The readers and writers report what is wrong.
+
+
+def setting(owner: type, flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
+    """A flag for a field of `owner`. It is None unless given, and its help shows the default."""
+    name = flag.lstrip("-").replace("-", "_")
+    default = getattr(owner, name)
+    shown = int(default) if isinstance(default, bool) else default
+    text += "" if default is None else f"  [default: {shown}]"
+    return click.option(flag, *aliases, name, type=kind, help=text)
+
+
+def settings_from(owner: type[Settings], options: dict[str, Any]) -> Settings:
+    """A settings value from the options that name its fields and were given."""
+    names = {field.name for field in fields(owner)}  # type: ignore[arg-type]
+    return owner(**{name: options[name] for name in names if options.get(name) is not None})
+
+
+def table_options(dashes: str, table: str) -> Decorator:
+    """The flags of `TableFormat`, for the input that `table` names."""
+    declared = [
+        ("columns", "LIST", str, f"Columns of {table} to use, by number or name, as in 2,1."),
+        ("header", None, SWITCH, "Whether its first row is a header.  [default: as it looks]"),
+        ("separator", "TEXT", str, "tab, space or any one character.  [default: as it looks]"),
+        ("encoding", "NAME", str, "Its text encoding.  [default: utf-8]"),
+    ]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for name, metavar, kind, text in reversed(declared):
+            command = click.option(dashes + name, metavar=metavar, type=kind, help=text)(command)
+        return command
+
+    return decorate

@@ -1,0 +1,41 @@
+"""Moving between Arrow and numpy by their buffers.
+
+Arrow's own conversions import pandas wherever it is installed, which takes longer than a small run.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+Names: TypeAlias = Any  # An Arrow array of large strings.
+
+
+def as_numpy(values: Any) -> np.ndarray:
+    """An array or chunked array of numbers or booleans, which holds no nulls."""
+    if values.type == pa.bool_():
+        return as_numpy(values.cast(pa.uint8())).view(bool)
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks or [pa.nulls(0, values.type)]])
+
+
+def as_arrow(values: np.ndarray) -> Any:
+    """An array of numbers, flattened."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
+
+
+def text_array(texts: Iterable[str]) -> Names:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
+def text_buffers(texts: Names) -> tuple[np.ndarray, np.ndarray]:
+    """(offsets, bytes): text i is `bytes[offsets[i]:offsets[i + 1]]`."""
+    _, offsets, data = texts.buffers()
+    kind = np.int64 if texts.type == pa.large_string() else np.int32
+    bounds = np.frombuffer(offsets, kind)[texts.offset : texts.offset + len(texts) + 1]
+    return bounds, np.frombuffer(data or b"", np.uint8)

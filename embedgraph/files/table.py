@@ -1,0 +1,239 @@
+"""The one reader of tables, on Arrow's CSV parser. Every field stays text until it is asked for."""
+
+import bisect
+import logging
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from embedgraph.compute.memory import require_memory
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.arrow import as_numpy, text_array
+from embedgraph.files.column_words import are_column_words
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.layout import SAMPLE_LINES, Layout, find_layout, is_number
+from embedgraph.files.reading import as_lines, line_at, read_bytes
+from embedgraph.files.spacing import stray_quote, without_loose_spaces
+from embedgraph.limits import MAX_COLUMNS, MAX_LINE_BYTES
+
+log = logging.getLogger(__name__)
+
+
+def shorten(text: str) -> str:
+    """Users' text, fit to stand in a message."""
+    return repr(text if len(text) <= 70 else text[:67] + "...")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, in which an empty or missing field is null."""
+
+    path: str
+    layout: Layout
+    columns: list[Any]
+    lines: range | np.ndarray  # The line of each row, from 1.
+    header: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, index: int) -> list[str]:
+        return [column[index].as_py() or "" for column in self.columns]
+
+    def error(self, row: int, problem: str) -> EmbedgraphError:
+        return EmbedgraphError(f"{self.path}:{self.lines[row]}: {problem}")
+
+    def shown(self, row: int) -> str:
+        return shorten(self.layout.separator.join(self.row(row)).rstrip(self.layout.separator))
+
+    def column_name(self, column: int) -> str:
+        named = self.header is not None and self.header[column]
+        return f"column {shorten(named) if named else column + 1}"
+
+    def without_first_row(self) -> Self:
+        return replace(self, columns=[column[1:] for column in self.columns], lines=self.lines[1:])
+
+    def keeping(self, mask: Any) -> Self:
+        columns = [column.filter(mask) for column in self.columns]
+        return replace(self, columns=columns, lines=np.asarray(self.lines)[as_numpy(mask)])
+
+    def find_column(self, name: str) -> int:
+        """The index of a column that the user gave by number or by heading."""
+        headings = [heading.casefold() for heading in self.header or []]
+        if (
+            name.isascii()
+            and name.isdigit()
+            and len(name) < 9
+            and 1 <= int(name) <= len(self.columns)
+        ):
+            return int(name) - 1
+        if headings.count(name.casefold()) == 1:
+            return headings.index(name.casefold())
+        raise self.error(
+            0, f"no one column is {name!r}; give -columns a number from 1 to {len(self.columns)}"
+        )
+
+    def filled(self, column: int) -> Any:
+        """A column in which no field may be empty."""
+        if self.columns[column].null_count:
+            row = int(as_numpy(self.columns[column].is_null()).argmax())
+            problem = f"{self.column_name(column)} is empty in {self.shown(row)}"
+            raise self.error(row, f"{problem}; fill it in, check the separator, or remove the line")
+        return self.columns[column]
+
+    def _as_numbers(self, texts: Any) -> Any:
+        try:
+            return texts.cast(pa.float64())
+        except pa.ArrowInvalid:
+            if self.layout.separator != ";":  # Elsewhere 1,234 could be over a thousand.
+                raise
+            return pc.replace_substring(texts, ",", ".").cast(pa.float64())
+
+    def holds_numbers(self, column: int, rows: slice = slice(None)) -> bool:
+        try:
+            self._as_numbers(self.columns[column][rows])
+        except pa.ArrowInvalid:
+            return False
+        return True
+
+    def numbers(self, column: int, least: float = -np.inf) -> np.ndarray:
+        """A column of finite numbers, as float64."""
+        texts = self.filled(column)
+        try:
+            values = as_numpy(self._as_numbers(texts))
+        except pa.ArrowInvalid:
+            readable = bisect.bisect(
+                range(1, len(self)),
+                False,
+                key=lambda stop: not self.holds_numbers(column, slice(stop)),
+            )
+            values = np.r_[as_numpy(self._as_numbers(texts[:readable])), np.nan]
+        sound = np.isfinite(values) & (values >= least)
+        if sound.all():
+            return values
+        row = int(sound.argmin())
+        found = (
+            f"{self.column_name(column)} of {self.shown(row)} is {shorten(self.row(row)[column])}"
+        )
+        wanted = "a finite number" + (f" of at least {least}" if least > -np.inf else "")
+        raise self.error(row, f"{found}; write {wanted} there, such as 0.5")
+
+
+def read_table(path: str, form: TableFormat, numeric: bool = False) -> Table:
+    return table_from_text(path, as_lines(path, read_bytes(path), form.encoding), form, numeric)
+
+
+def table_from_text(path: str, text: bytes, form: TableFormat, numeric: bool) -> Table:
+    layout = find_layout(path, text, form.separator_character, numeric)
+    for number, line in enumerate(layout.preamble, 1):
+        if line.strip('\t;, "') and not line.lstrip().startswith(("#", "%")):
+            log.info(f"{path}: skipped line {number} as a title: {shorten(line)}")
+    return _take_header(parse_rows(path, text, layout), form)
+
+
+def parse_rows(path: str, text: bytes, layout: Layout) -> Table:
+    """Every row below the preamble that is not blank."""
+    above, start = len(layout.preamble), 0
+    for _ in range(above):
+        start = text.index(b"\n", start) + 1
+    quoting = layout.quoting and text.find(b'"', start) >= 0
+    rows = without_loose_spaces(text[start:], layout.separator, quoting)
+    if quoting and (offset := stray_quote(rows, layout.separator)) is not None:
+        if layout.separator not in "\t ":
+            raise EmbedgraphError(
+                f"{path}:{above + line_at(rows, offset)}: a quoted field does not end at a "
+                'separator on this line; close it, and write a quote inside it as ""'
+            )
+        quoting = False  # Such files have no quoting: their quotes belong to the names.
+    columns = _parse(path, rows, layout, quoting)
+    while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
+        columns.pop()
+    table = Table(path, layout, columns, range(above + 1, above + 1 + len(columns[0])))
+    if all(column.null_count for column in columns):
+        table = table.keeping(reduce(pc.or_, (column.is_valid() for column in columns)))
+    if not len(table):
+        raise EmbedgraphError(f"{path}: holds no data; check the step that made it")
+    while table.columns[0].null_count == len(table):  # A table that starts further right.
+        table = replace(table, columns=table.columns[1:])
+    return table
+
+
+def _parse(path: str, rows: bytes, layout: Layout, quoting: bool) -> list[Any]:
+    widths = [layout.width]
+
+    def note_longer_row(row: Any) -> str:
+        widths.append(row.actual_columns)
+        return "error"
+
+    while (width := max(widths)) <= MAX_COLUMNS:
+        if len(widths) > 1:
+            widths[:] = [width := min(2 * width, MAX_COLUMNS)]
+        if width > 16:
+            require_memory(
+                4 * width * rows.count(b"\n"), f"reading {path}", "shorten its longest row"
+            )
+        names = [str(column) for column in range(width)]
+        try:
+            return csv.read_csv(
+                pa.BufferReader(rows or b"\n"),
+                csv.ReadOptions(column_names=names, block_size=4 * MAX_LINE_BYTES),
+                csv.ParseOptions(
+                    delimiter=layout.separator,
+                    quote_char='"' if quoting else False,
+                    ignore_empty_lines=False,  # So that a row's place gives its line.
+                    pad_short_rows=True,
+                    invalid_row_handler=note_longer_row,
+                ),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            ).columns
+        except pa.ArrowInvalid as error:
+            if len(widths) == 1:
+                raise EmbedgraphError(f"{path}: is not a table ({error})") from None
+    raise EmbedgraphError(f"{path}: a row has more than the limit of {MAX_COLUMNS:,} fields")
+
+
+def _looks_like_header(headings: list[str], body: Table) -> bool:
+    if are_column_words(headings):
+        return True
+    if not len(body):
+        return False
+    sample = slice(SAMPLE_LINES)
+    numbers = [body.holds_numbers(column, sample) for column in range(len(headings))]
+    above_numbers = [
+        text for text, number in zip(headings, numbers, strict=True) if number and text
+    ]
+    return bool(above_numbers) and not any(map(is_number, above_numbers))
+
+
+def _take_header(table: Table, form: TableFormat) -> Table:
+    headings, body = table.row(0), table.without_first_row()
+    by_name = not all(name.isdigit() for name in form.chosen_columns)
+    declared = by_name if form.header is None else form.header
+    if not declared and (form.header is False or not _looks_like_header(headings, body)):
+        return table
+    words = text_array([heading for heading in headings if heading])
+    used = [pc.is_in(column, words) for column in body.columns[:3]]
+    if any(pc.any(mask).as_py() for mask in used):
+        # Joined exports repeat the header. Any other use of its words makes them names.
+        repeats = reduce(pc.and_, used)
+        if not declared and any(pc.any(pc.and_not(mask, repeats)).as_py() for mask in used):
+            return table
+        same = (
+            pc.is_in(column, text_array([word]))
+            for column, word in zip(body.columns, headings, strict=True)
+        )
+        body = body.keeping(pc.invert(reduce(pc.and_, same)))
+    if not len(body):
+        raise table.error(0, "a header, but no data below it; if it is data, give -header 0")
+    log.info(f"{table.path}: took line {table.lines[0]} as a header: {table.shown(0)}")
+    return replace(body, header=headings)

@@ -1,0 +1,107 @@
+"""Writing named vectors."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from embedgraph.compute.threads import Workers
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers
+from embedgraph.files.output import is_stream, open_output
+from embedgraph.files.table import shorten
+from embedgraph.files.vectors import names_path
+
+NUMBERS_PER_BLOCK = 2**18
+NOTHING, SPACE, QUOTE, LINE_FEED = text_array(["", " ", '"', "\n"])
+
+
+def output_paths(path: str, output_format: str) -> list[str]:
+    """The files that writing to `path` makes."""
+    if output_format != "npy":
+        return [path]
+    if is_stream(path):
+        raise EmbedgraphError(f"{path}: npy keeps the names in a second file; write to a file")
+    return [path, names_path(path)]
+
+
+def check_names(names: Names, output_format: str) -> None:
+    """Refuse, before training, a format that cannot hold some name."""
+    if output_format.startswith("word2vec"):
+        unfit = names.filter(pc.match_substring_regex(names, "[ \t]"))
+        if len(unfit):
+            raise EmbedgraphError(
+                f"the {output_format} format cannot hold the space in {shorten(unfit[0].as_py())}; "
+                "give -output-format csv"
+            )
+
+
+def quoted(names: Names) -> Names:
+    """The names, CSV-quoted wherever a reader could take one for something else."""
+    doubled = pc.replace_substring(names, '"', '""')
+    needs_quotes = pc.match_substring_regex(names, '[ \t",;]|^[#%\ufeff]')
+    return pc.if_else(needs_quotes, joined(QUOTE, doubled, QUOTE), names)
+
+
+def joined(*texts: Any) -> Names:
+    return pc.binary_join_element_wise(*texts, NOTHING)
+
+
+def joined_rows(texts: Names, width: int) -> Names:
+    """Each `width` consecutive texts, with spaces between them."""
+    rows = pa.LargeListArray.from_arrays(as_arrow(np.arange(0, len(texts) + 1, width)), texts)
+    return pc.binary_join(rows, SPACE)
+
+
+def shortest_digits(values: np.ndarray) -> Names:
+    """Each row as text, in the fewest digits that read back to the same bits."""
+    return joined_rows(as_arrow(values).cast(pa.large_string()), values.shape[1])
+
+
+def _float32_bytes(values: np.ndarray) -> Names:
+    rows = np.ascontiguousarray(values, "<f4")
+    offsets = np.arange(len(rows) + 1) * rows.shape[1] * 4
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(rows)]
+    return pa.Array.from_buffers(pa.large_string(), len(rows), buffers)
+
+
+def write_lines(stream: BinaryIO, count: int, width: int, lines: Callable[[slice], Names]) -> None:
+    """Write `count` lines of about `width` numbers, made block by block on all cores."""
+    step = max(1, NUMBERS_PER_BLOCK // width)
+    blocks = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+    with Workers() as workers:
+        wave = 8 * workers.count  # A slow reader must not make the text pile up in memory.
+        for first in range(0, len(blocks), wave):
+            for text in workers.map(
+                lambda rows: joined(lines(rows), LINE_FEED), blocks[first : first + wave]
+            ):
+                offsets, data = text_buffers(text)
+                stream.write(data[offsets[0] : offsets[-1]].data)
+
+
+def write_vectors(path: str, names: Names, values: np.ndarray, output_format: str) -> None:
+    count, dimension = values.shape
+    with contextlib.ExitStack() as stack:
+        stream = stack.enter_context(open_output(path))
+        if output_format == "npy":
+            np.lib.format.write_array(stream, np.ascontiguousarray(values))
+            stream.flush()  # A full disk must show before either file takes its name.
+            write_lines(
+                stack.enter_context(open_output(names_path(path))), count, 1, names.__getitem__
+            )
+            return
+        if output_format.startswith("word2vec"):
+            stream.write(f"{count} {dimension}\n".encode())
+        else:
+            names = quoted(names)
+        numbers = _float32_bytes if output_format == "word2vec-binary" else shortest_digits
+        (ending,) = text_array([" 0" if output_format == "padded" else ""])
+        write_lines(
+            stream,
+            count,
+            dimension,
+            lambda rows: joined(names[rows], SPACE, numbers(values[rows]), ending),
+        )

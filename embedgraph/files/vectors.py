@@ -1,0 +1,207 @@
+"""Reading named vectors in any of the formats that we write."""
+
+import io
+import logging
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from embedgraph.compute.threads import Workers
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.arrow import Names, as_numpy, text_array
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.layout import Layout, is_number
+from embedgraph.files.reading import as_lines, read_bytes
+from embedgraph.files.table import Table, parse_rows, shorten, table_from_text
+
+log = logging.getLogger(__name__)
+
+NPY_MAGIC = b"\x93NUMPY"
+WORD2VEC_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) (\d{1,9}) *\r?\n")
+
+
+@dataclass(frozen=True)
+class Vectors:
+    path: str
+    names: Names
+    values: np.ndarray  # (rows, dimension), finite.
+
+    def name(self, row: int) -> str:
+        return shorten(self.names[row].as_py())
+
+    def rows_of(self, names: Names) -> np.ndarray:
+        """The row of each name, the last if it has several, or -1 if it has none."""
+        from_end = pc.index_in(names, self.names[::-1])
+        rows = np.full(len(names), -1)
+        rows[as_numpy(from_end.is_valid())] = len(self.names) - 1 - as_numpy(from_end.drop_null())
+        return rows
+
+    def match(self, nodes: Names) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes that have a vector, and their rows. Every vector must be some node's."""
+        known = as_numpy(pc.is_in(self.names, nodes))
+        if not known.all():
+            raise EmbedgraphError(
+                f"{self.path}: {self.name(int(known.argmin()))} is not in the graph "
+                f"({np.count_nonzero(~known)} of its names are not); remove those rows"
+            )
+        rows = self.rows_of(nodes)
+        return np.flatnonzero(rows >= 0), rows[rows >= 0]
+
+    def of(self, names: Names) -> np.ndarray:
+        """The vectors of some nodes, each of which must have one."""
+        rows = self.rows_of(names)
+        if len(missing := np.flatnonzero(rows < 0)):
+            raise EmbedgraphError(
+                f"{self.path}: has no vector for {shorten(names[missing[0]].as_py())} "
+                f"({len(missing)} of {len(names)} nodes lack one); use vectors trained on this "
+                f"graph"
+            )
+        if unused := len(self.names) - len(names):
+            left_out = int(np.setdiff1d(np.arange(len(self.names)), rows)[0])
+            log.info(
+                f"{self.path}: left out {unused} vectors that are repeated or not asked for, "
+                f"such as {self.name(left_out)}"
+            )
+        return self.values[rows]
+
+
+def names_path(npy_path: str) -> str:
+    """The text file beside an array that holds its row names, one to a line."""
+    return re.sub(r"(\.npy)?(\.gz)?$", "", npy_path, count=1, flags=re.I) + ".names.txt"
+
+
+def read_vectors(path: str) -> Vectors:
+    data = read_bytes(path)
+    if vectors := self_described_vectors(path, data):
+        return vectors
+    table = table_from_text(path, as_lines(path, data, "utf-8"), TableFormat(), numeric=True)
+    return vectors_in_table(table)
+
+
+def self_described_vectors(path: str, data: bytes) -> Vectors | None:
+    """The vectors of a .npy or word2vec file; None for any other."""
+    if data.startswith(NPY_MAGIC):
+        values = npy_matrix(path, np.frombuffer(data, np.uint8))
+        return _checked(
+            Vectors(path, npy_names(path, len(values)) or numbered(len(values)), values)
+        )
+    header = WORD2VEC_HEADER.match(data)
+    if header is None:
+        return None
+    count, dimension = int(header[1]), int(header[2])
+    first = data[header.end() : data.find(b"\n", header.end()) % (len(data) + 1)]
+    first_fields = first.decode(errors="replace").rstrip(" \r").split(" ")
+    if not all(map(is_number, first_fields[1:])) or len(first_fields) == 1:
+        is_binary = re.search(rb"[^\t\r\n -~]", data[header.end() :][:4096].partition(b" ")[2])
+        if is_binary:
+            return _checked(_word2vec_binary(path, data, header.end(), count, dimension))
+    if len(first_fields) != dimension + 1:
+        return None
+    layout = Layout(" ", [header[0].decode()], dimension + 1, quoting=False)
+    table = parse_rows(path, as_lines(path, data, "utf-8"), layout)
+    if len(table) == count:
+        return vectors_in_table(table)
+    if dimension == 1:  # Then the first line is as good a row as any.
+        return None
+    raise EmbedgraphError(
+        f"{path}:1: promises {count} vectors, but {len(table)} follow; write it again"
+    )
+
+
+def numbered(count: int) -> Names:
+    return pa.arange(0, count).cast(pa.large_string())
+
+
+def matrix_in_table(table: Table, columns: list[int]) -> np.ndarray:
+    if not columns:
+        raise table.error(
+            0, f"expected numbers after the name in {table.shown(0)}; separate them with spaces"
+        )
+    last = table.columns[columns[-1]]
+    if 2 * last.null_count > len(table):
+        row = int(as_numpy(last.is_valid()).argmax())
+        raise table.error(
+            row,
+            f"{table.shown(row)} has more fields than most lines; mend it, and quote any name "
+            f"that holds the separator",
+        )
+    values = np.empty((len(columns), len(table)))
+    with Workers() as workers:
+        for place, numbers in enumerate(workers.map(table.numbers, columns)):
+            values[place] = numbers
+    return np.ascontiguousarray(values.T)
+
+
+def vectors_in_table(table: Table) -> Vectors:
+    values = matrix_in_table(table, list(range(1, len(table.columns))))
+    return Vectors(table.path, table.filled(0).cast(pa.large_string()).combine_chunks(), values)
+
+
+def npy_matrix(path: str, data: np.ndarray) -> np.ndarray:
+    """A view of the matrix in a .npy file's bytes."""
+    stream = io.BytesIO(data[: 2**16].tobytes())
+    npy = np.lib.format
+    try:
+        is_first_version = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(stream)
+    except Exception:  # numpy lets the errors of Python's own parser through.
+        raise EmbedgraphError(f"{path}: has a damaged .npy header; write it again") from None
+    if len(shape) != 2 or min(shape) < 1 or dtype.kind not in "fiub":
+        raise EmbedgraphError(f"{path}: holds {dtype} of shape {shape}; save a matrix of numbers")
+    body = data[stream.tell() :]
+    if len(body) != (promised := math.prod(shape) * dtype.itemsize):
+        raise EmbedgraphError(
+            f"{path}: promises {promised:,} bytes, but holds {len(body):,}; write it again"
+        )
+    return body.view(dtype).reshape(shape, order="F" if is_fortran else "C")
+
+
+def npy_names(npy_path: str, count: int) -> Names | None:
+    path = names_path(npy_path)
+    if not Path(path).is_file():
+        return None
+    names = as_lines(path, read_bytes(path), "utf-8").decode().split("\n")[:-1]
+    if len(names) != count:
+        raise EmbedgraphError(
+            f"{path}: has {len(names)} names for the {count} rows of {npy_path}; write both again"
+        )
+    return text_array(names)
+
+
+def _word2vec_binary(path: str, data: bytes, start: int, count: int, dimension: int) -> Vectors:
+    cut_short = EmbedgraphError(
+        f"{path}: does not hold the {count} vectors of {dimension} numbers that its first line "
+        f"promises; write it again"
+    )
+    if not 0 < count * dimension * 4 <= len(data):
+        raise cut_short
+    names, rows = [], []
+    for _ in range(count):
+        space = data.find(b" ", start)
+        if space < 0 or space + 1 + 4 * dimension > len(data):
+            raise cut_short
+        try:
+            names.append(data[start:space].lstrip(b"\n").decode())
+        except UnicodeDecodeError:
+            raise EmbedgraphError(
+                f"{path}: the name of vector {len(names) + 1} is not UTF-8; write it again"
+            ) from None
+        start = space + 1 + 4 * dimension
+        rows.append(data[space + 1 : start])
+    if data[start:].strip():
+        raise cut_short
+    return Vectors(path, text_array(names), np.frombuffer(b"".join(rows), "<f4").reshape(count, -1))
+
+
+def _checked(vectors: Vectors) -> Vectors:
+    finite = np.isfinite(vectors.values).all(axis=1)
+    if not finite.all():
+        name = vectors.name(int(finite.argmin()))
+        raise EmbedgraphError(f"{vectors.path}: the vector of {name} is not finite; train it again")
+    return vectors

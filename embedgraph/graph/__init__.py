@@ -1,0 +1,1 @@
+"""Graphs as arrays: adjacency, hierarchies and weighted sampling."""

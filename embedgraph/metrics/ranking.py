@@ -1,0 +1,148 @@
+"""Where each linked node stands among all nodes, seen from its source, in the Poincaré ball.
+
+For a source p, |p - q|^2 / (1 - |q|^2) orders the nodes q as hyperbolic distance does; call it the
+key. A few sources meet one tile of nodes at a time, so no n x n matrix is ever held.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from embedgraph.compute import simd
+from embedgraph.compute.jit import inline, kernel, unsigned
+from embedgraph.compute.memory import aligned_zeros, round_up
+from embedgraph.compute.simd import Vector, load, store
+from embedgraph.compute.threads import Workers
+from embedgraph.graph.adjacency import Adjacency, first_at_least
+
+LANES = 8
+COUNT_LANES = 16
+SOURCES = 4  # Sources whose sums share the registers.
+TILE = 256
+MOST_TARGETS_COMPARED = 48  # With more, each node is placed among them by binary search.
+WORK_PER_SLICE = 400_000_000
+
+
+class Standings(NamedTuple):
+    """For each edge of the sources asked for, at its place in the adjacency."""
+
+    keys: np.ndarray  # Ascending within a source.
+    targets: np.ndarray  # In the order of the keys.
+    no_farther: np.ndarray  # Nodes other than the source whose key is at most this one.
+
+
+def standings(
+    points: np.ndarray,
+    graph: Adjacency,
+    sources: np.ndarray,
+    workers: Workers,
+    progress: Callable[[int], object],
+) -> Standings:
+    count, dimension = points.shape
+    # A panel holds LANES nodes by coordinate, then their scales. Padding is infinitely far.
+    padded = np.full((round_up(count, TILE), dimension + 1), np.inf)
+    padded[:count, :-1] = points
+    padded[:count, -1] = 1 / (1 - np.einsum("ij,ij->i", points, points))
+    panels = aligned_zeros((len(padded) // LANES, dimension + 1, LANES), np.float64)
+    panels[:] = padded.reshape(-1, LANES, dimension + 1).transpose(0, 2, 1)
+
+    keys, owners = np.zeros(len(graph.targets)), graph.sources()
+    _pair_keys(padded, owners, graph.targets, keys)
+    order = np.lexsort((keys, owners))
+    keys, arrivals = keys[order], np.zeros(len(keys), np.int64)
+
+    def run(part: slice) -> int:
+        # Repeating the last source fills the group; the kernel counts only the true ones.
+        group = np.pad(sources[part], (0, SOURCES), mode="edge").astype(np.uint32)
+        scratch = aligned_zeros((SOURCES, TILE), np.float64)
+        _count_arrivals(padded, panels, group, graph.starts, keys, arrivals, scratch)
+        return part.stop - part.start
+
+    most = min(max(WORK_PER_SLICE // padded.size, 4 * SOURCES), 512)
+    for done in workers.map(run, workers.slices(len(sources), most)):
+        progress(done)
+    running = np.cumsum(arrivals)
+    before = np.r_[0, running][graph.starts[owners]]
+    return Standings(keys, graph.targets[order], running - before - 1)
+
+
+@inline
+def _add_square(sums: Vector, coordinates: Vector, coordinate: float) -> Vector:
+    """Both kernels sum through this, in one order, so that equal points tie exactly."""
+    apart = coordinates - coordinate
+    return simd.multiply_add(apart, apart, sums)
+
+
+@kernel
+def _pair_keys(
+    rows: np.ndarray, sources: np.ndarray, targets: np.ndarray, keys: np.ndarray
+) -> None:
+    for pair in range(len(keys)):
+        gap = simd.splat(0.0, 1)
+        for axis in range(rows.shape[1] - 1):
+            gap = _add_square(gap, load(rows, (targets[pair], axis), 1), rows[sources[pair], axis])
+        store(keys, pair, gap * rows[targets[pair], -1])
+
+
+@inline
+def _fill_keys(
+    rows: np.ndarray, panels: np.ndarray, first: int, group: np.ndarray, out: np.ndarray
+) -> None:
+    """The keys of the tile that starts at panel `first`, for SOURCES sources."""
+    dimension = rows.shape[1] - 1
+    x0, x1, x2, x3 = rows[group[0]], rows[group[1]], rows[group[2]], rows[group[3]]
+    for panel in range(TILE // LANES):
+        gap0 = gap1 = gap2 = gap3 = simd.splat(0.0, LANES)
+        for axis in range(unsigned(dimension)):
+            y = load(panels, (first + panel, axis), LANES)
+            gap0, gap1 = _add_square(gap0, y, x0[axis]), _add_square(gap1, y, x1[axis])
+            gap2, gap3 = _add_square(gap2, y, x2[axis]), _add_square(gap3, y, x3[axis])
+        scale = load(panels, (first + panel, dimension), LANES)
+        store(out, (0, panel * LANES), gap0 * scale)
+        store(out, (1, panel * LANES), gap1 * scale)
+        store(out, (2, panel * LANES), gap2 * scale)
+        store(out, (3, panel * LANES), gap3 * scale)
+
+
+@inline
+def _count_within(tile: np.ndarray, limit: float) -> int:
+    counts = simd.splat(0, COUNT_LANES)
+    for at in range(0, TILE, COUNT_LANES):
+        counts -= simd.where(load(tile, at, COUNT_LANES) <= limit, -1, 0)
+    return simd.total(counts)
+
+
+@inline
+def _tally(tile: np.ndarray, keys: np.ndarray, arrivals: np.ndarray, start: int, stop: int) -> None:
+    """Count each node of a tile under the first of `keys[start:stop]` that is no smaller."""
+    within = _count_within(tile, keys[stop - 1])
+    if within and stop - start > MOST_TARGETS_COMPARED:
+        for at in range(TILE):
+            if tile[at] <= keys[stop - 1]:
+                arrivals[first_at_least(keys, start, stop, tile[at])] += 1
+        return
+    while within:
+        stop -= 1
+        nearer = _count_within(tile, keys[stop - 1]) if stop > start else 0
+        arrivals[stop] += within - nearer
+        within = nearer
+
+
+@kernel
+def _count_arrivals(
+    rows: np.ndarray,
+    panels: np.ndarray,
+    sources: np.ndarray,
+    starts: np.ndarray,
+    keys: np.ndarray,
+    arrivals: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    count = len(sources) - SOURCES
+    for first in range(0, len(panels), TILE // LANES):
+        for at in range(0, count, SOURCES):
+            _fill_keys(rows, panels, first, sources[at:], scratch)
+            for member in range(min(SOURCES, count - at)):
+                source = sources[at + member]
+                _tally(scratch[member], keys, arrivals, starts[source], starts[source + 1])

@@ -1,0 +1,48 @@
+"""How well distances in the ball reproduce a graph: mean rank, precision at 1 and MAP."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from embedgraph.compute.threads import Workers
+from embedgraph.graph.adjacency import Adjacency
+from embedgraph.metrics.ranking import standings
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    mean_rank: float  # Over pairs.
+    precision_at_1: float  # Over pairs.
+    map: float  # Over sources.
+
+
+def last_of_ties(owners: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """For each place, the last place that has the same owner and key."""
+    ends = np.flatnonzero(np.r_[(owners[1:] != owners[:-1]) | (keys[1:] != keys[:-1]), True])
+    return np.repeat(ends, np.diff(ends, prepend=-1))
+
+
+def score_reconstruction(
+    points: np.ndarray,
+    graph: Adjacency,
+    sources: np.ndarray,
+    threads: int | None = None,
+    progress: Callable[[int], object] = lambda sources: None,
+) -> Reconstruction:
+    """Score the edges of `sources`, which are distinct and each have a target.
+
+    A pair's rank is 1 plus the number of the source's non-targets that are no farther than the
+    target: a tie counts against it.
+    """
+    with Workers(threads) as workers:
+        found = standings(points, graph, sources, workers, progress)
+    owners = graph.sources()
+    scored = np.isin(owners, sources)
+    targets_within = (last_of_ties(owners, found.keys) + 1 - graph.starts[owners])[scored]
+    all_within = found.no_farther[scored]
+    ranks = 1 + all_within - targets_within
+    shares = targets_within / all_within / graph.degrees()[owners[scored]]
+    return Reconstruction(
+        float(ranks.mean()), float(np.mean(ranks == 1)), float(shares.sum() / len(sources))
+    )

@@ -1,0 +1,95 @@
+"""`evaluate` without a subcommand: the original's scores, in its words."""
+
+import contextlib
+import json
+import random
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from embedgraph.console.command import print_results
+from embedgraph.console.graphs import close, edges_without_loops
+from embedgraph.console.logs import log, progress_bar
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.ball_vectors import check_in_ball
+from embedgraph.files.edges import read_edges
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.vectors import read_vectors
+from embedgraph.graph.adjacency import Adjacency, adjacency
+from embedgraph.graph.hierarchy import ClosureTooLargeError, CycleError, as_hierarchy
+from embedgraph.metrics.reconstruction import Reconstruction, score_reconstruction
+from embedgraph.poincare import ball
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    graph: str
+    vectors: str
+    sample_size: int | None = None
+    sample_seed: int
+    include_map: bool
+    closure: bool
+    no_pull_back: bool
+    as_json: bool
+    threads: int | None = None
+
+
+def report(job: Job, form: TableFormat) -> None:
+    listed = read_edges(
+        job.graph, form, target_first=True
+    )  # The original's sample needs this order.
+    count = len(listed.names)
+    graph = adjacency(edges_without_loops(job.graph, listed), count)
+    points = read_vectors(job.vectors).of(listed.names).astype(np.float64, copy=False)
+    check_in_ball(job.vectors, listed.names, points)
+    pulled = (
+        ball.confine(points) if job.no_pull_back else ball.pull_back(points, ball.BOUNDARY_NORM)
+    )
+    if job.closure:
+        graph = close(job.graph, listed, graph).ancestors
+    else:
+        _note_missing_closure(job.graph, graph)
+
+    sample = np.arange(count)
+    if job.sample_size is not None and job.sample_size < count:
+        sample = np.array(random.Random(job.sample_seed).sample(range(count), job.sample_size))
+    sources = sample[graph.degrees()[sample] > 0]
+    if not len(sources):
+        raise EmbedgraphError(f"{job.graph}: no sampled node has a target; raise --sample-size")
+    with progress_bar(len(sources), "nodes") as bar:
+        scores = score_reconstruction(points, graph, sources, job.threads, bar.update)
+
+    if job.as_json:
+        counts = {"nodes": count, "sample_size": len(sample), "boundary_vectors": pulled}
+        shown = {
+            key: value for key, value in asdict(scores).items() if key != "map" or job.include_map
+        }
+        print_results(json.dumps(shown | counts))
+    else:
+        print_results(_as_text(job, scores, len(sample), count, pulled))
+
+
+def _note_missing_closure(path: str, graph: Adjacency) -> None:
+    edges = len(graph.targets)
+    with contextlib.suppress(CycleError, ClosureTooLargeError):
+        closed = as_hierarchy(graph, most_pairs=10**6 + 32 * edges)  # A remark must come cheap.
+        if closed is not None and len(closed.ancestors.targets) > edges:
+            log.warning(
+                f"{path} is a hierarchy that is not transitively closed, so distant ancestors "
+                "count as wrong; --closure scores them as right."
+            )
+
+
+def _as_text(job: Job, scores: Reconstruction, sampled: int, count: int, pulled: int) -> str:
+    lines = [f"Filename: {job.vectors}"]
+    if job.sample_size is not None:
+        lines.append(f"Random seed: {job.sample_seed}")
+    lines += [
+        f"Using a sample of {sampled} of the {count} nodes.",
+        f"{pulled} vectors are on the boundary (they will be pulled back).",
+        f"{'mean rank:':25}{scores.mean_rank:.2f}",
+        f"{'mean precision@1:':25}{scores.precision_at_1:.4f}",
+    ]
+    if job.include_map:
+        lines.append(f"{'mean average precision:':25}{scores.map:.4f}")
+    return "\n".join(lines)

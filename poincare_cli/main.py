@@ -1,0 +1,53 @@
+"""The flags of `poincare`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from embedgraph.console.command import Command
+from embedgraph.console.options import PATH, SWITCH, setting, settings_from, table_options
+from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
+from embedgraph.poincare.settings import SgdSettings
+from poincare_cli.job import Job
+
+sgd = partial(setting, SgdSettings)
+job = partial(setting, Job)
+
+
+@click.command(cls=Command)
+@click.option("-graph", type=PATH, required=True, help="Edges, one to a line: child, ancestor.")
+@click.option("-output-vectors", type=PATH, required=True, help="Where to write the vectors.")
+@job("-output-format", click.Choice(VECTOR_FORMATS), "Their format.")
+@sgd("-dimension", int, "Dimension of the ball.")
+@job("-input-vectors", PATH, "Starting points for some or all nodes.")
+@job("-freeze-input-vectors", SWITCH, "Train only the nodes that -input-vectors lacks.")
+@job("-directed", SWITCH, "0 takes each edge both ways, for networks that are no hierarchy.")
+@job("-closure", SWITCH, "Take the transitive closure first, in a seeded random order.")
+@job("-checkpoint-interval", int, "Epochs between checkpoints; none unless above 0.")
+@sgd("-epochs", int, "Passes over the edges.")
+@sgd("-start-lr", float, "Learning rate at the start.")
+@sgd("-end-lr", float, "Learning rate at the end.")
+@sgd("-number-negatives", int, "Negatives for each edge.")
+@sgd("-distribution-power", float, "Exponent of the negatives' weights; 0 is uniform.")
+@sgd("-negative-smoothing", float, "Added to each node's count before that power.")
+@sgd("-max-step-size", float, "Cap on the hyperbolic length of one step.")
+@sgd("-init-std-dev", float, "Spread of the random start.")
+@sgd("-retraction-updates", SWITCH, "0 follows geodesics; 1 takes straight steps in the ball.")
+@sgd("-burn-in-epochs", int, "First train this long at rate 0.005, with 2 negatives and power 1.")
+@sgd("-threads", int, "Threads. A run repeats exactly only with one.")
+@sgd("-seed", int, "Seed of all random choices.")
+@job("-verbose", SWITCH, "Show the progress bar even when stderr is no terminal.")
+@table_options("-", "the graph")
+def main(**options: Any) -> None:
+    """Embed a hierarchy in hyperbolic space.
+
+    \b
+    poincare -graph wordnet/mammal_closure.tsv -dimension 10 -output-vectors vectors.csv \\
+        -number-negatives 20 -epochs 50 -start-lr 0.5 -end-lr 0.5
+    """
+    wanted, settings = settings_from(Job, options), settings_from(SgdSettings, options)
+    form = settings_from(TableFormat, options)
+    from poincare_cli.train import embed_file  # Late, so that -h never loads numba.
+
+    embed_file(wanted, form, settings)

@@ -1,0 +1,1 @@
+"""Our commands beside their peers, measured in one run."""
