@@ -42,6 +42,8 @@ def pairs(content, **form):
         "child_id,parent_id\n" + CSV.replace("cat", "child_id,parent_id\ncat"),
         "parent,child\nmammal,dog\nmammal,cat\nanimal,mammal\n",
         "Id,Source,Target,Note\n1,dog,mammal,x\n2,cat,mammal,\n3,mammal,animal,y\n",
+        "node_2,note,node_1\nmammal,x,dog\nmammal,x,cat\nanimal,x,mammal\n",
+        "parent,name\nmammal,dog\nmammal,cat\nanimal,mammal\n",
         "My animals\nsource,target\n" + CSV,
         "My animals,\n,\n" + CSV,
         "My animals\nsource target\n" + SPACED,

@@ -29,6 +29,6 @@ def stem(heading: str) -> str:
 def are_column_words(headings: list[str]) -> bool:
     """Whether all are usual words, or two of them name the ends of an edge."""
     stems = {stem(heading) for heading in headings if heading}
-    return bool(stems) and (
-        stems <= ALL_WORDS or bool(stems & SOURCE_WORDS and stems & TARGET_WORDS)
-    )
+    digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
+    names_ends = bool(stems & SOURCE_WORDS and stems & TARGET_WORDS) or digits >= {"1", "2"}
+    return bool(stems) and (stems <= ALL_WORDS or names_ends)

@@ -97,15 +97,14 @@ def _columns_by_heading(header: list[str]) -> list[int] | None:
         [column for column, heading in enumerate(header) if stem(heading) in words]
         for words in (SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS)
     )
-    if len(source) == len(target) == 1 and len(weight) <= 1:
-        return source + target + weight
-    return (
-        [1, 0]
-        if len(header) == 2
-        and (source == [1] or target == [0])
-        and not (0 in source or 1 in target)
-        else None
-    )
+    if not source and not target:  # As in id1 and id2.
+        source, target = (
+            [at for at, text in enumerate(header) if text.endswith(end)] for end in "12"
+        )
+    elif len(header) == 2 and len(source + target) == 1:  # As in parent and name.
+        source, target = source or [1 - target[0]], target or [1 - source[0]]
+    is_clear = len(source) == len(target) == 1 and len(weight) <= 1
+    return list(dict.fromkeys(source + target + weight)) if is_clear else None
 
 
 def _choose_columns(table: Table, third_is_weight: bool, is_konect: bool) -> list[int]:

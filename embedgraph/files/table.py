@@ -235,5 +235,8 @@ def _take_header(table: Table, form: TableFormat) -> Table:
         body = body.keeping(pc.invert(reduce(pc.and_, same)))
     if not len(body):
         raise table.error(0, "a header, but no data below it; if it is data, give -header 0")
-    log.info(f"{table.path}: took line {table.lines[0]} as a header: {table.shown(0)}")
+    log.info(
+        f"{table.path}: took line {table.lines[0]} as a header: {table.shown(0)}"
+        + ("" if declared else " (-header 0 reads it as data)")
+    )
     return replace(body, header=headings)
