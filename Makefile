@@ -9,7 +9,7 @@ BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/installed
 export PATH := $(BIN):$(PATH)
 
-.PHONY: mammals nouns install test lint lock benchmark
+.PHONY: mammals nouns line classify install test lint lock benchmark
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -26,6 +26,22 @@ $(RESULTS)/%-burn-in-$(DIMENSION).csv: wordnet/%_closure.tsv scripts/burn_in.sh 
 $(RESULTS)/%.txt: $(RESULTS)/%.csv
 	$(BIN)/evaluate --graph wordnet/$(firstword $(subst -, ,$*))_closure.tsv --vectors $< --include-map > $@.partial
 	@mv $@.partial $@
+
+# Your own graph: make line GRAPH=edges.tsv, or make classify GRAPH=edges.tsv LABELS=labels.txt
+GRAPH ?= wordnet/mammal_closure.tsv
+LINE_FLAGS ?= -preset quality -dimension 128
+# The name holds a checksum of the path and flags, so that no result stands in for another.
+LINE_VECTORS := $(RESULTS)/line/$(notdir $(GRAPH))-$(shell echo '$(abspath $(GRAPH)) $(LINE_FLAGS)' | cksum | cut -d' ' -f1).csv
+
+line: $(LINE_VECTORS)
+	@echo $<
+
+classify: $(LINE_VECTORS)
+	$(BIN)/evaluate classify --vectors $< --labels $(or $(LABELS),$(error Give LABELS=file))
+
+$(LINE_VECTORS): $(GRAPH) | $(INSTALLED)
+	@mkdir -p $(@D)
+	$(BIN)/line -graph $< $(LINE_FLAGS) -output-vectors $@
 
 $(RESULTS):
 	mkdir -p $@

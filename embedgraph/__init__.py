@@ -1,1 +1,19 @@
 """Fast hyperbolic embeddings, graph embeddings and nearest-neighbour graphs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from embedgraph.api.first_order_line import FirstOrderLINE
+    from embedgraph.api.line import LINE
+
+__all__ = ["LINE", "FirstOrderLINE"]
+
+_MODULES = {"FirstOrderLINE": "first_order_line", "LINE": "line"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load a class on first use, so that importing the package is cheap."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.api.{_MODULES[name]}"), name)

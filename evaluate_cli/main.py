@@ -3,23 +3,32 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from embedgraph.console.command import Command
-from embedgraph.console.options import PATH, settings_from, table_options
+from embedgraph.console.command import Group
+from embedgraph.console.options import PATH, SHARE, settings_from, table_options
 from embedgraph.files.formats import TableFormat
-from embedgraph.limits import MAX_THREADS
+from embedgraph.limits import MAX_SEED, MAX_THREADS
 
 COUNT = click.IntRange(min=1)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+vectors_option = click.option("--vectors", type=PATH, required=True, help="Vectors, by name.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, MAX_SEED),
+    default=1,
+    show_default=True,
+    help="Seed of the random choices.",
+)
 threads_option = click.option(
     "--threads", type=click.IntRange(1, MAX_THREADS), help="Threads.  [default: all cores]"
 )
 
 
-@click.command(cls=Command)
-@click.option("--graph", type=PATH, required=True, help="Edges, one to a line: child, ancestor.")
-@click.option("--vectors", type=PATH, required=True, help="Points of the Poincaré ball, by name.")
+@click.group(cls=Group, invoke_without_command=True, subcommand_metavar="[COMMAND [OPTIONS]]")
+@click.option("--graph", type=PATH, help="Edges, one to a line: child, ancestor.")
+@click.option("--vectors", type=PATH, help="Points of the Poincaré ball, by name.")
 @click.option("--sample-size", type=COUNT, help="Nodes to score.  [default: all]")
 @click.option("--sample-seed", type=int, default=1, show_default=True, help="Seed of the sample.")
 @click.option("--include-map", is_flag=True, help="Report mean average precision too.")
@@ -28,13 +37,42 @@ threads_option = click.option(
 @json_option
 @threads_option
 @table_options("--", "the graph")
-def main(**options: Any) -> None:
-    """Score how well Poincaré vectors reconstruct a graph.
+@click.pass_context
+def main(context: click.Context, /, **options: Any) -> None:
+    """Score how well Poincaré vectors reconstruct a graph, or run one of the commands below.
 
     \b
     evaluate --graph wordnet/mammal_closure.tsv --vectors vectors.csv --include-map
     """
+    if context.invoked_subcommand:
+        if any(
+            context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in options
+        ):
+            raise click.UsageError(f"Put the options after {context.invoked_subcommand}.")
+        return
+    for name in ("graph", "vectors"):
+        if options[name] is None:
+            raise click.UsageError(f"Missing option '--{name}'.")
     form = settings_from(TableFormat, options)
     from evaluate_cli.reconstruction import Job, report  # Late, so that -h never loads numba.
+
+    report(settings_from(Job, options), form)
+
+
+@main.command()
+@vectors_option
+@click.option("--labels", type=PATH, required=True, help="A node and its labels on each line.")
+@click.option(
+    "--train-share", type=SHARE, default=0.5, show_default=True, help="Nodes to learn from."
+)
+@click.option("--splits", type=COUNT, default=5, show_default=True, help="Random splits to try.")
+@seed_option
+@json_option
+@threads_option
+@table_options("--", "the labels")
+def classify(**options: Any) -> None:
+    """Score vectors by how well they predict labels: micro and macro F1."""
+    form = settings_from(TableFormat, options)
+    from evaluate_cli.classify import Job, report
 
     report(settings_from(Job, options), form)

@@ -4,14 +4,15 @@ import numpy as np
 
 from embedgraph.console.checkpoints import VectorOutput
 from embedgraph.console.graphs import close, edges_without_loops
-from embedgraph.console.logs import log, progress_bar
+from embedgraph.console.logs import log, progress_bar, reporter
 from embedgraph.files.arrow import Names
-from embedgraph.files.ball_vectors import check_in_ball, with_dimension
+from embedgraph.files.ball_vectors import check_in_ball
 from embedgraph.files.edges import EdgeList, read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.vector_writer import check_names
 from embedgraph.files.vectors import read_vectors
 from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.start import Start
 from embedgraph.poincare import ball
 from embedgraph.poincare.settings import SgdSettings
 from embedgraph.poincare.sgd import SgdTrainer
@@ -40,17 +41,17 @@ def _closed(path: str, listed: EdgeList, edges: np.ndarray, seed: int) -> np.nda
     return pairs[np.random.default_rng(seed).permutation(len(pairs))]
 
 
-def _read_start(job: Job, names: Names, dimension: int) -> ball.Start | None:
+def _read_start(job: Job, names: Names, dimension: int) -> Start | None:
     if job.input_vectors is None:
         return None
     log.info(f"Loading vectors: {job.input_vectors}")
     vectors = read_vectors(job.input_vectors)
-    points = with_dimension(vectors, dimension)
+    points = vectors.with_dimension(dimension)
     check_in_ball(vectors.path, vectors.names, points)
     if pulled := ball.pull_back(points, np.nextafter(1, 0)) + ball.confine(points):
         log.warning(f"pulled {pulled} starting points back from the boundary.")
     nodes, rows = vectors.match(names)
-    return ball.Start(nodes, points[rows], job.freeze_input_vectors)
+    return Start(nodes, points[rows], job.freeze_input_vectors)
 
 
 def _train(trainer: SgdTrainer, names: Names, output: VectorOutput, verbose: bool) -> None:
@@ -59,16 +60,11 @@ def _train(trainer: SgdTrainer, names: Names, output: VectorOutput, verbose: boo
 
     def checkpoint(done: int, objective: float) -> None:
         if output.is_due(done):
-            output.checkpoint(names, trainer.vectors(), done, f"objective-{objective:.3g}")
+            output.checkpoint(names, trainer.vectors(), done, f"-objective-{objective:.3g}")
 
     checkpoint(0, 0.0)
     with progress_bar(epochs * edges, "edges", verbose) as bar:
-
-        def advance(edges_done: int, rate: float) -> None:
-            bar.set_description_str(f"lr: {rate:5.3f}", refresh=False)
-            bar.update(edges_done)
-
-        run = trainer.epochs(advance)
+        run = trainer.epochs(reporter(bar, "lr: {:5.3f}"))
         for number in range(1, epochs + 1):
             log.info(f"\n{'-' * 80}\n\n\rEpoch: {number} / {epochs}")
             epoch = next(run)

@@ -6,13 +6,18 @@ import pytest
 from click.testing import CliRunner
 
 import evaluate_cli.main
+import line_cli.main
 import poincare_cli.main
 
 ROOT = Path(__file__).parents[1]
 MAMMALS = ROOT / "wordnet" / "mammal_closure.tsv"
 AWKWARD = ROOT / "tests" / "awkward"
 BIN = Path(sys.executable).parent
-COMMANDS = {"poincare": poincare_cli.main.main, "evaluate": evaluate_cli.main.main}
+COMMANDS = {
+    "poincare": poincare_cli.main.main,
+    "line": line_cli.main.main,
+    "evaluate": evaluate_cli.main.main,
+}
 
 
 def shared(relative):

@@ -6,6 +6,7 @@ import pytest
 
 from embedgraph.compute.jit import kernel
 from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.start import Start
 from embedgraph.poincare import ball, negatives
 from embedgraph.poincare.settings import SgdSettings
 from embedgraph.poincare.sgd import SgdTrainer
@@ -75,7 +76,7 @@ def test_an_epoch_matches_the_hyperboloid_formulas(dimension, nodes, options, rn
 
 
 def test_equal_points_stay_where_they_are():
-    start = ball.Start(np.arange(3), np.full((3, 2), 0.3))
+    start = Start(np.arange(3), np.full((3, 2), 0.3))
     trainer = SgdTrainer(np.array([[0, 1]], np.uint32), 3, SgdSettings(dimension=2), start)
     assert [round(epoch.mean_objective, 9) for epoch in trainer.epochs()] == [0.25] * 5
     np.testing.assert_array_equal(trainer.vectors(), start.points)

@@ -26,17 +26,17 @@ class VectorOutput:
             if is_stream(self.path):
                 raise SettingError("checkpoint_interval", "needs the output to be a file")
             paths += output_paths(
-                self._checkpoint_path(0, "objective-0.000123"), self.output_format
+                self._checkpoint_path(0, "-objective-0.000123"), self.output_format
             )
         check_outputs(paths, [graph])
 
     def _checkpoint_path(self, epochs: int, score: str) -> str:
-        return f"{self.path}-after-{epochs:06d}-epochs-{score}"
+        return f"{self.path}-after-{epochs:06d}-epochs{score}"
 
     def is_due(self, epochs: int) -> bool:
         return self.checkpoint_interval > 0 and epochs % self.checkpoint_interval == 0
 
-    def checkpoint(self, names: Names, values: np.ndarray, epochs: int, score: str) -> None:
+    def checkpoint(self, names: Names, values: np.ndarray, epochs: int, score: str = "") -> None:
         path = self._checkpoint_path(epochs, score)
         log.info(f"Saving checkpoint {path}")
         try:

@@ -73,6 +73,12 @@ class Command(click.Command):
             sys.exit(INTERRUPTED)
 
 
+class Group(Command, click.Group):
+    """A command that does its own job unless a subcommand is named."""
+
+    command_class = Command
+
+
 def print_results(text: str) -> None:
     try:
         click.echo(os.fsencode(text))  # A path is shown as it was typed, whatever its bytes.

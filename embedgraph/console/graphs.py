@@ -7,7 +7,7 @@ import numpy as np
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.edges import EdgeList
 from embedgraph.files.table import shorten
-from embedgraph.graph.adjacency import Adjacency, both_ways
+from embedgraph.graph.adjacency import Adjacency, both_ways, pair_keys
 from embedgraph.graph.hierarchy import Closure, CycleError, closure
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,14 @@ def edges_without_loops(path: str, listed: EdgeList, directed: bool = True) -> n
         log.warning(f"dropped {loops.sum()} self-loops, such as that of {example}.")
         edges = edges[~loops]
     return edges if directed and not listed.symmetric else both_ways(edges)
+
+
+def report_loops_and_repeats(listed: EdgeList) -> None:
+    keys = np.sort(pair_keys(listed.edges))
+    if repeats := np.count_nonzero(keys[1:] == keys[:-1]):
+        log.info(f"{repeats} lines repeat an earlier edge; each line counts.")
+    if count := np.count_nonzero(listed.edges[:, 0] == listed.edges[:, 1]):
+        log.info(f"{count} lines are self-loops; they train like any edge.")
 
 
 def cycle_in_names(cycle: CycleError, listed: EdgeList) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 log = logging.getLogger("embedgraph")
@@ -20,6 +20,9 @@ class _BesideBars(logging.Handler):
 
 @contextlib.contextmanager
 def show_logs() -> Iterator[None]:
+    if any(isinstance(handler, _BesideBars) for handler in log.handlers):  # In a subcommand.
+        yield
+        return
     handler, level = _BesideBars(), log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -30,15 +33,25 @@ def show_logs() -> Iterator[None]:
         log.setLevel(level)
 
 
-def progress_bar(total: float, unit: str, verbose: bool = False) -> Any:
-    """A bar that shows on a terminal, or when `verbose`. Its description follows the percentage."""
+def progress_bar(total: float, unit: str, verbose: bool = False, quiet: bool = False) -> Any:
+    """A bar that shows on a terminal unless `quiet`, and anywhere when `verbose`."""
     from tqdm import tqdm
 
     return tqdm(
         total=total,
         unit=f" {unit}",
         unit_scale=True,
-        disable=False if verbose else None,
+        disable=quiet or (False if verbose else None),
         leave=verbose,
         bar_format="{percentage:5.1f}%  {desc} |{bar}| {rate_fmt}, {remaining} left",
     )
+
+
+def reporter(bar: Any, description: str) -> Callable[[float, float], None]:
+    """A callback that takes the work just done, and a figure to format into the description."""
+
+    def advance(done: float, figure: float) -> None:
+        bar.set_description_str(description.format(figure), refresh=False)
+        bar.update(min(done, bar.total - bar.n))
+
+    return advance

@@ -22,23 +22,40 @@ class _Switch(click.ParamType):
             self.fail(f"{value!r} is not 0 or 1.", param, ctx)
 
 
-SWITCH = _Switch()
+class _Share(click.ParamType):
+    name = "share"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        share = click.FLOAT.convert(value, param, ctx)
+        if not 0 < share < 1:  # FloatRange would let nan through.
+            self.fail(f"{value} is not between 0 and 1.", param, ctx)
+        return share
+
+
+SWITCH, SHARE = _Switch(), _Share()
 PATH = click.Path(readable=False, allow_dash=True)  # The readers and writers report what is wrong.
+
+
+def shown(default: Any) -> Any:
+    return int(default) if isinstance(default, bool) else default
 
 
 def setting(owner: type, flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
     """A flag for a field of `owner`. It is None unless given, and its help shows the default."""
     name = flag.lstrip("-").replace("-", "_")
     default = getattr(owner, name)
-    shown = int(default) if isinstance(default, bool) else default
-    text += "" if default is None else f"  [default: {shown}]"
+    text += "" if default is None else f"  [default: {shown(default)}]"
     return click.option(flag, *aliases, name, type=kind, help=text)
 
 
+def given(owner: type, options: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given and that name fields of `owner`."""
+    names = (field.name for field in fields(owner))
+    return {name: options[name] for name in names if options.get(name) is not None}
+
+
 def settings_from(owner: type[Settings], options: dict[str, Any]) -> Settings:
-    """A settings value from the options that name its fields and were given."""
-    names = {field.name for field in fields(owner)}  # type: ignore[arg-type]
-    return owner(**{name: options[name] for name in names if options.get(name) is not None})
+    return owner(**given(owner, options))
 
 
 def table_options(dashes: str, table: str) -> Decorator:

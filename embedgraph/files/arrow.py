@@ -26,11 +26,15 @@ def as_arrow(values: np.ndarray) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
 
 
+def texts_from_buffers(offsets: np.ndarray, data: Any) -> Names:
+    """The inverse of `text_buffers`, for int64 offsets. Nothing is copied."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
 def text_array(texts: Iterable[str]) -> Names:
     encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+    return texts_from_buffers(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
 
 
 def text_buffers(texts: Names) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from embedgraph.errors import SettingError
 
 VECTOR_FORMATS = ("csv", "padded", "word2vec", "word2vec-binary", "npy")
+CPP_TEXT_FORMAT = "word2vec (six decimals)"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 

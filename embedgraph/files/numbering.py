@@ -12,7 +12,7 @@ import pyarrow as pa
 from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, kernel, signed, unsigned
 from embedgraph.compute.random import random_bits
-from embedgraph.files.arrow import Names, as_arrow, text_buffers
+from embedgraph.files.arrow import Names, as_arrow, text_buffers, texts_from_buffers
 
 BATCH_ROWS = 2**16
 LEAD = 16
@@ -37,12 +37,8 @@ def number_names(columns: list[Any]) -> tuple[np.ndarray, Names]:
         letters = _with_room(letters, offsets[count] + len(data))
         keys, into = np.zeros(len(bounds) + LEAD, np.uint64), numbers[start * width :]
         count = _number(bounds, data, keys, slots, offsets, letters, count, into)
-    buffers = [
-        None,
-        pa.py_buffer(offsets[: count + 1].copy()),
-        pa.py_buffer(letters[: offsets[count]].copy()),
-    ]
-    return numbers.reshape(rows, width), pa.Array.from_buffers(pa.large_string(), count, buffers)
+    names = texts_from_buffers(offsets[: count + 1].copy(), letters[: offsets[count]].copy())
+    return numbers.reshape(rows, width), names
 
 
 def _with_room(array: np.ndarray, length: int) -> np.ndarray:

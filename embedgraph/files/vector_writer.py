@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers
+from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers, texts_from_buffers
+from embedgraph.files.decimals import six_decimals
+from embedgraph.files.formats import CPP_TEXT_FORMAT
 from embedgraph.files.output import is_stream, open_output
 from embedgraph.files.table import shorten
 from embedgraph.files.vectors import names_path
@@ -63,9 +65,7 @@ def shortest_digits(values: np.ndarray) -> Names:
 
 def _float32_bytes(values: np.ndarray) -> Names:
     rows = np.ascontiguousarray(values, "<f4")
-    offsets = np.arange(len(rows) + 1) * rows.shape[1] * 4
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(rows)]
-    return pa.Array.from_buffers(pa.large_string(), len(rows), buffers)
+    return texts_from_buffers(np.arange(len(rows) + 1) * rows.shape[1] * 4, rows)
 
 
 def write_lines(stream: BinaryIO, count: int, width: int, lines: Callable[[slice], Names]) -> None:
@@ -97,7 +97,8 @@ def write_vectors(path: str, names: Names, values: np.ndarray, output_format: st
             stream.write(f"{count} {dimension}\n".encode())
         else:
             names = quoted(names)
-        numbers = _float32_bytes if output_format == "word2vec-binary" else shortest_digits
+        special = {"word2vec-binary": _float32_bytes, CPP_TEXT_FORMAT: six_decimals}
+        numbers = special.get(output_format, shortest_digits)
         (ending,) = text_array([" 0" if output_format == "padded" else ""])
         write_lines(
             stream,

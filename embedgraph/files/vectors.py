@@ -34,6 +34,21 @@ class Vectors:
     def name(self, row: int) -> str:
         return shorten(self.names[row].as_py())
 
+    def with_dimension(self, dimension: int) -> np.ndarray:
+        """The values as float64, without the zero that the padded format adds to each."""
+        rows, width = self.values.shape
+        ends_in_zeros = not self.values[:, -1].any()
+        # A few points typed by hand may well lie on one plane; many do so only when padded.
+        is_padded = ends_in_zeros and (
+            width == dimension + 1 or (rows > width > 1 and self.values.any())
+        )
+        if width - is_padded != dimension:
+            raise EmbedgraphError(
+                f"{self.path}: holds vectors of dimension {width - is_padded}, but -dimension is "
+                f"{dimension}; give -dimension {width - is_padded}"
+            )
+        return self.values[:, :dimension].astype(np.float64)
+
     def rows_of(self, names: Names) -> np.ndarray:
         """The row of each name, the last if it has several, or -1 if it has none."""
         from_end = pc.index_in(names, self.names[::-1])

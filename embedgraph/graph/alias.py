@@ -9,21 +9,36 @@ from typing import Any
 import numpy as np
 
 from embedgraph.compute import simd
-from embedgraph.compute.jit import inline, kernel, unsigned
+from embedgraph.compute.jit import inline, kernel, signed, unsigned
 from embedgraph.compute.random import random_below, random_bits, random_words
 from embedgraph.compute.simd import Vector
 
 
 def alias_table(weights: np.ndarray) -> np.ndarray:
-    table = np.arange(len(weights), dtype=np.uint64)
-    _fill(weights * (len(weights) / weights.sum(dtype=np.float64)), table)
-    return table
+    return alias_tables(weights.astype(np.float64), np.array([0, len(weights)]))
+
+
+def alias_tables(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """A table for each `weights[starts[i]:starts[i + 1]]`, end to end. Overwrites `weights`."""
+    tables = np.empty(len(weights), np.uint64)
+    _fill_each(weights, starts, tables)
+    return tables
 
 
 @kernel
+def _fill_each(weights: np.ndarray, starts: np.ndarray, tables: np.ndarray) -> None:
+    for part in range(len(starts) - 1):
+        _fill(weights[starts[part] : starts[part + 1]], tables[starts[part] : starts[part + 1]])
+
+
+@inline
 def _fill(shares: np.ndarray, table: np.ndarray) -> None:
-    """Top up each slot whose share is under 1 from one above 1. Overwrites `shares`."""
-    count, donor = len(shares), 0
+    """Scale the shares to a mean of 1, then top up each slot under 1 from one above it."""
+    count, total, donor = len(shares), 0.0, 0
+    for slot in range(count):
+        total += shares[slot]
+    for slot in range(count):
+        shares[slot], table[slot] = shares[slot] / total * count, slot
     for scanned in range(count):
         slot = scanned
         # A donor that drops under 1 behind the scan is topped up at once.
@@ -35,6 +50,14 @@ def _fill(shares: np.ndarray, table: np.ndarray) -> None:
             table[slot] = unsigned(shares[slot] * 2.0**32) << unsigned(32) | unsigned(donor)
             shares[donor] -= 1.0 - shares[slot]
             slot = donor
+
+
+@inline
+def draw_one(table: np.ndarray, start: int, count: int, bits: Any) -> int:
+    """A place in `table`, by 64 random bits and the table of `count` slots at `start`."""
+    slot = signed((bits >> unsigned(32)) * unsigned(count) >> unsigned(32))
+    entry = table[start + slot]
+    return start + (slot if np.uint32(bits) < entry >> unsigned(32) else signed(np.uint32(entry)))
 
 
 @inline

@@ -1,22 +1,11 @@
 """Points of the Poincaré ball, as rows of float64. A point's `room` is 1 - |x|^2."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 # Where `evaluate` sees the boundary, and where a retraction that leaves the ball is put back.
 BOUNDARY_NORM = 1 - 1e-5
 # With less room than this, float64 would know a point's distances to fewer than four digits.
 LEAST_ROOM = 1e-12
-
-
-@dataclass(frozen=True)
-class Start:
-    """Where some nodes begin."""
-
-    nodes: np.ndarray
-    points: np.ndarray
-    frozen: bool = False
 
 
 def norms(points: np.ndarray) -> np.ndarray:

@@ -16,8 +16,8 @@ from embedgraph.compute.memory import aligned_zeros, require_memory
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.threads import Workers
 from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.start import Start
 from embedgraph.poincare import ball, negatives
-from embedgraph.poincare.ball import Start
 from embedgraph.poincare.moves import make_rule
 from embedgraph.poincare.settings import SgdSettings
 from embedgraph.poincare.sgd_kernel import LEAD, Rows, make_scratch, row_shape, train_edges

@@ -4,9 +4,15 @@ import contextlib
 import sys
 import tempfile
 
-from scripts.benchmarks import poincare
+from scripts.benchmarks import line, poincare
 
-SUITES = {"poincare-sgd": poincare.sgd, "poincare-commands": poincare.commands}
+SUITES = {
+    "poincare-sgd": poincare.sgd,
+    "poincare-commands": poincare.commands,
+    "line-speed": line.speed,
+    "line-class": line.python_class,
+    "line-quality": line.quality,
+}
 
 
 def main(names: list[str]) -> None:

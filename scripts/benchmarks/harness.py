@@ -1,5 +1,6 @@
 """Running one program in a process of its own, under caps, and printing a row of results."""
 
+import json
 import os
 import resource
 import statistics
@@ -69,6 +70,16 @@ def peer(name: str) -> str | None:
     if variable not in os.environ:
         print(f"({variable} is not set, so that peer is left out.)")
     return os.environ.get(variable)
+
+
+def data_file(name: str) -> Path:
+    if "EMBEDGRAPH_DATA" not in os.environ:
+        sys.exit(f"Set EMBEDGRAPH_DATA to a folder that holds {name}; see docs/benchmarks.md.")
+    return Path(os.environ["EMBEDGRAPH_DATA"], name)
+
+
+def last_json(finished: Finished) -> dict[str, float]:
+    return json.loads(finished.output.splitlines()[-1])
 
 
 def heading(title: str, *columns: str) -> None:

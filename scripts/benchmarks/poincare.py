@@ -1,6 +1,5 @@
 """`poincare` SGD and `evaluate` beside the original programs."""
 
-import json
 import re
 import statistics
 import sys
@@ -11,6 +10,7 @@ from scripts.benchmarks.harness import (
     NOUNS,
     ROOT,
     heading,
+    last_json,
     measure,
     peer,
     ratio,
@@ -29,7 +29,7 @@ def epoch_seconds(program: str, flags: str) -> float:
 
 def scores(graph: object, vectors: str, *flags: str) -> dict[str, float]:
     command = "evaluate", "--json", "--include-map", "--graph", graph, "--vectors", vectors, *flags
-    return json.loads(measure(*command).output.splitlines()[-1])
+    return last_json(measure(*command))
 
 
 def sgd() -> None:

@@ -1,0 +1,1 @@
+"""The classes that `embedgraph` offers to Python programs."""

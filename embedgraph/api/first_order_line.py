@@ -1,0 +1,40 @@
+"""The numba class of the same name, with its signature and its model."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from embedgraph.api.graphs import numbered_edges
+from embedgraph.console.logs import progress_bar, reporter
+from embedgraph.line.driver import LineTrainer
+from embedgraph.line.settings import LineSettings
+
+
+class FirstOrderLINE:
+    """First-order LINE on an undirected graph. One `random_state` always gives the same result."""
+
+    def __init__(
+        self,
+        embedding_size: int = LineSettings.dimension,
+        number_of_epochs: int | None = LineSettings.epochs,
+        learning_rate: float = LineSettings.start_lr,
+        learning_rate_decay: float | None = LineSettings.lr_decay,
+        random_state: int = LineSettings.seed,
+        verbose: bool = True,
+    ) -> None:
+        self.verbose = verbose
+        self.settings = LineSettings(
+            dimension=embedding_size,
+            epochs=number_of_epochs,
+            start_lr=learning_rate,
+            lr_decay=learning_rate_decay,
+            seed=random_state,
+        )
+
+    def fit_transform(self, edges: ArrayLike, number_of_nodes: int | None = None) -> np.ndarray:
+        """From (E, 2) node numbers to float32 (nodes, size). Nodes default to the largest + 1."""
+        pairs, node_count = numbered_edges(edges, number_of_nodes)
+        trainer = LineTrainer(pairs, None, node_count, self.settings)
+        if not self.verbose:
+            return trainer.train()
+        with progress_bar(trainer.samples, "samples", verbose=True) as bar:
+            return trainer.train(reporter(bar, "loss: {:.4f}"))

@@ -1,0 +1,66 @@
+"""LINE as a scikit-learn estimator."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from embedgraph.api.graphs import as_graph, as_start
+from embedgraph.console.logs import progress_bar, reporter
+from embedgraph.line.driver import LineTrainer
+from embedgraph.line.settings import CPP_DEFAULTS, layered, preset_values
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LINE(BaseEstimator):
+    """Graph embedding with all the settings of the `line` command, under the same names.
+
+    A setting left as None comes from `preset`: "quality", "cpp" (the defaults of `line -train`) or
+    "class" (those of `line -graph`). After `fit`, row i of `embedding_` belongs to `nodes_[i]`.
+    """
+
+    preset: str = "quality"
+    order: int | str | None = None
+    dimension: int | None = None
+    epochs: int | None = None
+    samples: float | None = None
+    start_lr: float | None = None
+    lr_decay: float | None = None
+    end_lr: float | None = None
+    number_negatives: int | None = None
+    negative_weight: float | None = None
+    distribution_power: float | None = None
+    directed: bool | None = None
+    walk_length: int | None = None
+    weight_decay: float | None = None
+    normalize: bool | None = None
+    threads: int | None = None
+    random_state: int | None = None
+    verbose: bool = False
+
+    def fit(self, X: Any, y: None = None, *, initial: Any = None, freeze: bool = False) -> Self:
+        """`X` is a sparse matrix, or a table of source, target and perhaps weight.
+
+        `initial` maps some nodes to their starting vectors; `freeze` keeps those as they are.
+        """
+        graph = as_graph(X)
+        chosen = {name: value for name, value in self.get_params().items() if value is not None}
+        preset, verbose = chosen.pop("preset", "class"), chosen.pop("verbose", False)
+        if "random_state" in chosen:
+            chosen["seed"] = chosen.pop("random_state")
+        if "order" in chosen:
+            chosen["order"] = str(chosen["order"])
+        defaults = {"cpp": CPP_DEFAULTS, "class": {}}.get(preset)
+        if defaults is None:
+            defaults = preset_values(preset, len(graph.nodes), len(graph.edges))
+        settings = layered(defaults, chosen)
+        start = as_start(initial, freeze, graph.nodes, settings.dimension)
+        trainer = LineTrainer(graph.edges, graph.weights, len(graph.nodes), settings, start)
+        with progress_bar(trainer.samples, "samples", verbose, quiet=not verbose) as bar:
+            self.embedding_ = trainer.train(reporter(bar, "loss: {:.4f}"))
+        self.nodes_, self.loss_ = graph.nodes, trainer.loss
+        return self
+
+    def fit_transform(self, X: Any, y: None = None, **start: Any) -> np.ndarray:
+        return self.fit(X, **start).embedding_

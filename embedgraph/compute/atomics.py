@@ -1,0 +1,47 @@
+"""Counters through which running kernels take turns. Each is an element of an int64 array."""
+
+from typing import Any
+
+from numba import types
+
+from embedgraph.compute.jit import inline
+from embedgraph.compute.simd import address, operation
+from embedgraph.compute.vector_type import INT32, call_llvm
+
+SPINS_BEFORE_YIELDING = 2000
+
+
+@operation
+def increment(_: Any, counters: Any, index: Any) -> Any:
+    """Add 1 and return the old value. Whoever sees the new value also sees our earlier writes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = address(context, builder, signature, values)
+        return builder.atomic_rmw("add", place, context.get_constant(types.int64, 1), "acq_rel")
+
+    return types.int64(counters, index), emit
+
+
+@operation
+def _read(_: Any, counters: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load_atomic(address(context, builder, signature, values), "acquire", 8)
+
+    return types.int64(counters, index), emit
+
+
+@operation
+def _yield_processor(_: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, _values: Any) -> None:
+        call_llvm(builder, "sched_yield", INT32)
+
+    return types.void(), emit
+
+
+@inline
+def wait_for(counters: Any, index: int, value: int) -> None:
+    spins = 0
+    while _read(counters, index) < value:
+        spins += 1
+        if spins > SPINS_BEFORE_YIELDING:
+            _yield_processor()

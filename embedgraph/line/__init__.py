@@ -1,0 +1,1 @@
+"""LINE: first- and second-order graph embedding (Tang and others, 2015)."""

@@ -1,0 +1,127 @@
+"""Nodes dealt into blocks, and edges into the cells between them.
+
+Cell (a, b) holds the edges from block a to block b, and draws negatives from block b. Cells that
+share no block share no row, so they can train at once, with the same result in any timing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from embedgraph.compute.jit import kernel, unsigned
+from embedgraph.graph.alias import alias_tables
+
+MOST_BLOCKS = 64
+EDGES_PER_CELL = 2000  # With fewer, moving rows between cores costs more than a core adds.
+MOST_IMBALANCE = 2.0
+
+
+class Blocks(NamedTuple):
+    of_node: np.ndarray  # uint8
+    starts: np.ndarray  # Where each block begins in the next two.
+    members: np.ndarray
+    noise: np.ndarray  # Alias tables of the members' weights as negatives.
+    # A block's share of that weight over its share of the targets. Scaling the number of negatives
+    # by this keeps their distribution over the whole graph exact.
+    negative_shares: np.ndarray
+
+
+class Cells(NamedTuple):
+    starts: np.ndarray  # Where each cell begins in the next two.
+    edges: np.ndarray  # uint64: the source in the low half, the target in the high.
+    tables: np.ndarray  # Alias tables of their weights, or empty if all weigh the same.
+    shares: np.ndarray  # Each cell's share of the samples.
+
+
+class Visits(NamedTuple):
+    """The order of one sweep over the cells. A lock is a block of one matrix."""
+
+    cells: np.ndarray
+    locks: np.ndarray  # (visits, 2)
+    turns: np.ndarray  # (visits, 2): how many earlier visits of the sweep hold that lock.
+    turns_per_sweep: int
+
+
+def deal_blocks(as_target: np.ndarray, as_negative: np.ndarray, edge_count: int) -> Blocks:
+    """Blocks of about equal weight, as many as the graph allows. Threads have no say in it."""
+    heaviest_first = np.lexsort((-as_negative, -as_target))
+    places = np.arange(len(as_target))
+    count = min(MOST_BLOCKS, 2 ** int(np.log2(max(edge_count / EDGES_PER_CELL, 1)) / 2))
+    of_node = np.empty(len(places), np.uint8)
+    while True:
+        there_and_back = places % (2 * count)
+        of_node[heaviest_first] = np.minimum(there_and_back, 2 * count - 1 - there_and_back)
+        targets, negatives = (
+            np.bincount(of_node, w / w.sum(), count) for w in (as_target, as_negative)
+        )
+        if (np.maximum(targets, negatives) < MOST_IMBALANCE * np.minimum(targets, negatives)).all():
+            break
+        count //= 2  # A few hubs outweigh whole blocks.
+    members = np.argsort(of_node, kind="stable").astype(np.uint32)
+    starts = np.r_[0, np.cumsum(np.bincount(of_node))]
+    return Blocks(
+        of_node, starts, members, alias_tables(as_negative[members], starts), negatives / targets
+    )
+
+
+def sort_into_cells(
+    blocks: Blocks, edges: np.ndarray, weights: np.ndarray | None, both_ways: bool
+) -> Cells:
+    count, total = len(blocks.starts) - 1, len(edges) * (1 + both_ways)
+    given = np.empty(0) if weights is None else weights
+    starts, shares = np.zeros(count * count + 1, np.int64), np.zeros(count * count)
+    packed, ordered = np.empty(total, np.uint64), np.empty(total if len(given) else 0)
+    _sort(blocks.of_node, count, edges, given, both_ways, starts, shares, packed, ordered)
+    tables = alias_tables(ordered, starts) if len(given) else np.empty(0, np.uint64)
+    return Cells(starts, packed, tables, shares / shares.sum())
+
+
+@kernel
+def _sort(
+    block: np.ndarray,
+    count: int,
+    edges: np.ndarray,
+    weights: np.ndarray,
+    both_ways: bool,
+    starts: np.ndarray,
+    totals: np.ndarray,
+    packed: np.ndarray,
+    ordered_weights: np.ndarray,
+) -> None:
+    """A counting sort, which fills each cell from its end."""
+    for e in range(len(edges)):
+        for side in range(1 + both_ways):
+            cell = unsigned(block[edges[e, side]] * count + block[edges[e, 1 - side]])
+            starts[cell] += 1
+            totals[cell] += weights[e] if len(weights) else 1.0
+    for cell in range(len(totals)):
+        starts[cell + 1] += starts[cell]
+    for e in range(len(edges)):
+        for side in range(1 + both_ways):
+            source, target = edges[e, side], edges[e, 1 - side]
+            cell = unsigned(block[source] * count + block[target])
+            starts[cell] -= 1
+            packed[unsigned(starts[cell])] = unsigned(source) | unsigned(target) << unsigned(32)
+            if len(weights):
+                ordered_weights[unsigned(starts[cell])] = weights[e]
+
+
+def plan_visits(count: int, order: int) -> Visits:
+    """Rounds of cells that share no lock.
+
+    Second order has two matrices, so a round is a diagonal of the grid. First has one: a round
+    pairs the blocks off, and the next takes the same pairs the other way.
+    """
+    everyone = range(count)
+    if order == 2:
+        pairs = [(a, (a + shift) % count) for shift in everyone for a in everyone]
+    else:
+        rounds = ([(a, a ^ flips) for a in everyone] for flips in everyone)
+        pairs = [pair for met in rounds for pair in sorted(met, key=lambda pair: pair[0] > pair[1])]
+    locks = np.array(pairs) + np.array([0, count * (order == 2)])
+    turns, taken = np.empty_like(locks), [0] * (2 * count)
+    for visit, held in enumerate(locks.tolist()):
+        turns[visit] = [taken[lock] for lock in held]
+        for lock in set(held):
+            taken[lock] += 1
+    return Visits(np.array([a * count + b for a, b in pairs]), locks, turns, taken[0])

@@ -1,0 +1,151 @@
+"""Threads working through the visits to the grid's cells, without returning to Python.
+
+Visits are numbered through the whole run. A thread takes the next number, and waits until every
+earlier visit that holds one of its two locks has ended. So each row sees the same updates in the
+same order, however many threads there are.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embedgraph.compute import atomics, simd
+from embedgraph.compute.jit import inline, kernel, signed, unsigned
+from embedgraph.compute.random import LANES, random_below, random_bits
+from embedgraph.graph import alias
+from embedgraph.line.grid import Blocks, Cells, Visits
+from embedgraph.line.group_kernel import GROUP, Model, Step, Workspace, train_group
+
+BATCH_GROUPS = 64  # Drawn at once, so that the misses in the tables overlap.
+LOSS, LOSS_SAMPLES = 0, 1
+
+
+class Stretch(NamedTuple):
+    """Some consecutive visits."""
+
+    key: np.uint64
+    stop: int  # The number after the last.
+    first_sweep: int
+    rates: np.ndarray  # Of each sweep from that one.
+    groups_per_sweep: float
+    negatives: int
+    negative_weight: float
+    weight_decay: float
+
+
+class Batch(NamedTuple):
+    sources: np.ndarray
+    targets: np.ndarray
+    negatives: np.ndarray
+
+
+def make_batch(most_negatives: int) -> Batch:
+    sizes = GROUP, GROUP, most_negatives
+    return Batch(*(np.zeros((BATCH_GROUPS + 2) * size + LANES, np.uint32) for size in sizes))
+
+
+@inline
+def _share_of_turn(turn: int, mean: float, key: Any) -> int:
+    """Whole numbers, one for each turn, that add up to `mean` for each within 1."""
+    phase = (random_bits(key, 0) >> unsigned(11)) * 2.0**-53
+    return signed((turn + 1) * mean + phase) - signed(turn * mean + phase)
+
+
+@inline
+def draw_samples(cells: Cells, cell: int, key: Any, first: int, count: int, batch: Batch) -> None:
+    start, stop = cells.starts[cell], cells.starts[cell + 1]
+    for at in range(0, count, LANES):
+        if len(cells.tables):
+            places = alias.draw(cells.tables[start:stop], key, first + at)
+        else:
+            places = simd.convert(random_below(key, first + at, stop - start), np.uint32)
+        edges = simd.gather(cells.edges[start:], places)
+        simd.store(batch.sources, at, simd.convert(edges, np.uint32))
+        simd.store(batch.targets, at, simd.convert(edges >> 32, np.uint32))
+
+
+@inline
+def draw_negatives(
+    blocks: Blocks, block: int, key: Any, first: int, count: int, batch: Batch
+) -> None:
+    start, stop = blocks.starts[block], blocks.starts[block + 1]
+    for at in range(0, count, LANES):
+        places = alias.draw(blocks.noise[start:stop], key, first + at)
+        simd.store(batch.negatives, at, simd.gather(blocks.members[start:], places))
+
+
+@inline
+def _add_loss(scores: np.ndarray, count: int, negative_weight: float, losses: np.ndarray) -> None:
+    """The loss of the first sample of the last group: enough for a running estimate."""
+    for k in range(1 + count):
+        wrongness = scores[k, 0] if k else -scores[0, 0]
+        loss = math.log1p(math.exp(wrongness)) if wrongness < 30 else wrongness
+        losses[LOSS] += loss * (negative_weight if k else 1.0)
+    losses[LOSS_SAMPLES] += 1
+
+
+@kernel
+def run_visits(
+    model: Model,
+    blocks: Blocks,
+    cells: Cells,
+    visits: Visits,
+    stretch: Stretch,
+    next_visit: np.ndarray,
+    turns_done: np.ndarray,
+    batch: Batch,
+    space: Workspace,
+    losses: np.ndarray,
+) -> None:
+    """Take visits until none is left. The last three arguments are the thread's own."""
+    while True:
+        number = atomics.increment(next_visit, 0)
+        if number >= stretch.stop:
+            return
+        sweep, visit = divmod(number, len(visits.cells))
+        cell, key = visits.cells[visit], random_bits(stretch.key, number)
+        block = cell % len(blocks.negative_shares)
+        groups = _share_of_turn(
+            sweep, stretch.groups_per_sweep * cells.shares[cell], stretch.key + unsigned(cell)
+        )
+        mean_negatives = stretch.negatives * blocks.negative_shares[block]
+        step = Step(
+            stretch.rates[sweep - stretch.first_sweep],
+            stretch.negative_weight,
+            stretch.weight_decay,
+        )
+        for side in range(2):
+            turn = sweep * visits.turns_per_sweep + visits.turns[visit, side]
+            atomics.wait_for(turns_done, visits.locks[visit, side], turn)
+
+        drawn = 0
+        for first in range(0, groups, BATCH_GROUPS):
+            size, used, count = min(BATCH_GROUPS, groups - first), 0, 0
+            draw_samples(cells, cell, key, first * GROUP, (size + 1) * GROUP, batch)
+            draw_negatives(
+                blocks,
+                block,
+                random_bits(key, 2),
+                drawn,
+                signed((size + 1) * mean_negatives) + 2,
+                batch,
+            )
+            for group in range(size):
+                count, at = _share_of_turn(first + group, mean_negatives, key), group * GROUP
+                train_group(
+                    model,
+                    step,
+                    batch.sources[at:],
+                    batch.targets[at:],
+                    batch.negatives[used:],
+                    count,
+                    space,
+                )
+                used += count
+            drawn += used
+            _add_loss(space.scores, count, stretch.negative_weight, losses)
+
+        atomics.increment(turns_done, visits.locks[visit, 0])
+        if visits.locks[visit, 1] != visits.locks[visit, 0]:
+            atomics.increment(turns_done, visits.locks[visit, 1])

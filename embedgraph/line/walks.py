@@ -1,0 +1,83 @@
+"""Pairs of a source and the end of a short random walk from it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embedgraph.compute import simd
+from embedgraph.compute.jit import inline, kernel, signed, unsigned
+from embedgraph.compute.random import random_bits
+from embedgraph.compute.threads import Workers
+from embedgraph.graph.adjacency import both_ways
+from embedgraph.graph.alias import alias_table, alias_tables, draw_one
+
+WALKS_AT_ONCE = 256  # They step side by side, so that their misses in memory overlap.
+STEPS_PER_SLICE = 2**20
+
+
+class Walker(NamedTuple):
+    starts: np.ndarray  # Where each node's edges begin.
+    edges: np.ndarray  # Sorted by source.
+    first_steps: np.ndarray  # The alias table of all edges, or empty if they weigh the same.
+    later_steps: np.ndarray  # Likewise, one for each node.
+
+
+def make_walker(
+    edges: np.ndarray, weights: np.ndarray | None, node_count: int, directed: bool
+) -> Walker:
+    edges = edges if directed else both_ways(edges)
+    starts = np.r_[0, np.cumsum(np.bincount(edges[:, 0], minlength=node_count))]
+    keys = edges[:, 0].astype(np.uint64) << np.uint64(32) | np.arange(len(edges), dtype=np.uint64)
+    order = np.sort(keys).astype(np.uint32)  # Several times faster than a stable argsort.
+    if weights is None:
+        return Walker(starts, edges.take(order, 0), np.empty(0, np.uint64), np.empty(0, np.uint64))
+    weights = weights[order if directed else order // 2]
+    return Walker(starts, edges.take(order, 0), alias_table(weights), alias_tables(weights, starts))
+
+
+def walk_pairs(
+    walker: Walker, count: int, longest: int, key: np.uint64, workers: Workers
+) -> np.ndarray:
+    """Each length from 1 to `longest` is as likely. A walk that meets a dead end stops there."""
+    pairs = np.empty((count, 2), np.uint32)
+
+    def run(part: slice) -> None:
+        _walk(walker, longest, key, part.start, pairs[part], np.empty(WALKS_AT_ONCE, np.int64))
+
+    workers.run(run, workers.slices(count, STEPS_PER_SLICE // longest))
+    return pairs
+
+
+@inline
+def _choose(table: np.ndarray, start: int, count: int, bits: Any) -> int:
+    if len(table):
+        return draw_one(table, start, count, bits)
+    return start + signed((bits >> unsigned(32)) * unsigned(count) >> unsigned(32))
+
+
+@kernel
+def _walk(
+    walker: Walker, longest: int, key: Any, first: int, pairs: np.ndarray, places: np.ndarray
+) -> None:
+    """Walk number n takes n % longest + 1 steps. `places` holds each walk's latest edge."""
+    edges, starts = simd.with_width(walker.edges, 2), walker.starts
+    for at in range(0, len(pairs), WALKS_AT_ONCE):
+        count, number = min(WALKS_AT_ONCE, len(pairs) - at), first + at
+        for i in range(count):
+            places[i] = _choose(
+                walker.first_steps, 0, len(edges), random_bits(key, (number + i) * longest)
+            )
+            simd.prefetch(edges, places[i])
+        for i in range(count):
+            pairs[at + i, 0] = edges[unsigned(places[i]), 0]
+        for lane in range(min(longest, count)):
+            for step in range(1, (number + lane) % longest + 1):
+                for i in range(lane, count, longest):
+                    node = edges[unsigned(places[i]), 1]
+                    start, stop = starts[node], starts[node + unsigned(1)]
+                    if stop > start:
+                        bits = random_bits(key, (number + i) * longest + step)
+                        places[i] = _choose(walker.later_steps, start, stop - start, bits)
+                        simd.prefetch(edges, places[i])
+        for i in range(count):
+            pairs[at + i, 1] = edges[unsigned(places[i]), 1]

@@ -1,0 +1,66 @@
+"""How well vectors predict their nodes' labels, by the method of the DeepWalk and LINE papers."""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+from embedgraph.compute.memory import require_memory
+from embedgraph.compute.threads import Workers
+from embedgraph.errors import EmbedgraphError
+
+INVERSE_REGULARISATION = 10.0
+WIDEST_FOR_NEWTON = 512  # Its steps are few, but cubic in the dimension.
+
+
+def f1_scores(truth: np.ndarray, guessed: np.ndarray) -> tuple[float, float]:
+    """Micro and macro F1 of two (nodes, labels) masks. A label in neither is left out."""
+    right, sizes = 2 * (truth & guessed).sum(axis=0), truth.sum(axis=0) + guessed.sum(axis=0)
+    return right.sum() / sizes.sum(), (right[sizes > 0] / sizes[sizes > 0]).mean()
+
+
+def _odds(known: np.ndarray, members: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    if members.all() or not members.any():
+        return np.full(len(unknown), np.inf if members.all() else -np.inf)
+    solver = "newton-cholesky" if known.shape[1] <= WIDEST_FOR_NEWTON else "lbfgs"
+    model = LogisticRegression(C=INVERSE_REGULARISATION, solver=solver, max_iter=1000)
+    return model.fit(known, members).decision_function(unknown)
+
+
+def score_classification(
+    vectors: np.ndarray,
+    memberships: np.ndarray,
+    train_share: float = 0.5,
+    splits: int = 5,
+    seed: int = 1,
+    threads: int | None = None,
+    progress: Callable[[int], object] = lambda splits: None,
+) -> np.ndarray:
+    """Micro and macro F1 for each random split, as (splits, 2).
+
+    One-vs-rest logistic regression learns from rows of unit length, and each test node is given
+    its likeliest labels, as many as it truly has.
+    """
+    count, labels = len(vectors), int(memberships[:, 1].max()) + 1
+    known = round(train_share * count)
+    if not 0 < known < count or labels < 2:
+        raise EmbedgraphError(
+            f"cannot train on {known} of {count} nodes with {labels} labels; it takes two labels, "
+            "and nodes on both sides of the split"
+        )
+    require_memory(26 * count * labels, f"scoring {labels:,} labels", "check the label columns")
+    truth = np.zeros((count, labels), bool)
+    truth[memberships[:, 0], memberships[:, 1]] = True
+    unit, rng = normalize(vectors.astype(np.float64)), np.random.default_rng(seed)
+
+    def score(order: np.ndarray) -> tuple[float, float]:
+        train, test = unit[order[:known]], unit[order[known:]]
+        odds = workers.map(lambda members: _odds(train, members, test), truth[order[:known]].T)
+        places = np.argsort(np.argsort(-np.column_stack(list(odds)), axis=1, kind="stable"), axis=1)
+        wanted = truth[order[known:]]
+        progress(1)
+        return f1_scores(wanted, places < wanted.sum(axis=1, keepdims=True))
+
+    with Workers(threads) as workers:
+        return np.array([score(rng.permutation(count)) for _ in range(splits)])

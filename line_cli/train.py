@@ -1,0 +1,76 @@
+"""From the graph file to the vectors file."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from embedgraph.console.checkpoints import VectorOutput
+from embedgraph.console.graphs import report_loops_and_repeats
+from embedgraph.console.logs import log, progress_bar, reporter
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.arrow import Names
+from embedgraph.files.edges import read_edges
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.vector_writer import check_names
+from embedgraph.files.vectors import read_vectors
+from embedgraph.graph.start import Start
+from embedgraph.line.driver import LARGEST_VALUE, LineTrainer
+from embedgraph.line.settings import layered, preset_values
+from line_cli.job import Job
+
+FEWEST_SAMPLES_PER_NODE = 200
+
+
+def embed_file(job: Job, form: TableFormat, chosen: dict[str, Any]) -> None:
+    output = VectorOutput(job.output_vectors, job.chosen_format, job.checkpoint_interval)
+    output.check(job.edges_path)
+    names, trainer = _prepare(job, form, chosen)
+    began = time.perf_counter()
+    if output.is_due(0):
+        output.checkpoint(names, trainer.vectors(), 0)
+    with progress_bar(trainer.samples, "samples", job.verbose) as bar:
+        for epochs in trainer.run(job.checkpoint_interval, reporter(bar, "loss: {:.4f}")):
+            output.checkpoint(names, trainer.vectors(), epochs)
+    log.info(f"Total time: {time.perf_counter() - began:f}; final loss {trainer.loss:.4f}")
+    output.write(names, trainer.vectors(last=True))
+
+
+def _prepare(job: Job, form: TableFormat, chosen: dict[str, Any]) -> tuple[Names, LineTrainer]:
+    listed = read_edges(job.edges_path, form, weighted=True, third_is_weight=job.train is not None)
+    check_names(listed.names, job.chosen_format)
+    nodes, edges = len(listed.names), len(listed.edges)
+    log.info(f"Number of edges: {edges}\nNumber of vertices: {nodes}")
+    report_loops_and_repeats(listed)
+    symmetry = {"directed": False} if listed.symmetric else {}
+    settings = layered(job.defaults, preset_values(job.preset, nodes, edges), chosen, symmetry)
+    samples = settings.sample_count(edges)
+    log.info(
+        f"Order: {settings.order}\nSamples: {samples / 1e6:g}M\nNegative: "
+        f"{settings.number_negatives}\n"
+        f"Dimension: {settings.dimension}\nInitial rho: {settings.start_lr:f}"
+    )
+    start = _read_start(job, listed.names, settings.dimension)
+    if start is None and 0 < samples < FEWEST_SAMPLES_PER_NODE * nodes:
+        log.warning(
+            f"{samples / 1e6:g} million samples are too few to learn {nodes} nodes; "
+            f"give -samples {math.ceil(10 * FEWEST_SAMPLES_PER_NODE * nodes / 1e6)} or more, or "
+            f"-preset "
+            f"quality."
+        )
+    return listed.names, LineTrainer(listed.edges, listed.weights, nodes, settings, start)
+
+
+def _read_start(job: Job, names: Names, dimension: int) -> Start | None:
+    if job.input_vectors is None:
+        return None
+    vectors = read_vectors(job.input_vectors)
+    values = vectors.with_dimension(dimension)
+    if (sizes := np.abs(values).max(axis=1)).max() >= LARGEST_VALUE:
+        raise EmbedgraphError(
+            f"{vectors.path}: the vector of {vectors.name(int(sizes.argmax()))} holds "
+            f"{sizes.max():g}, too large to train from; scale the vectors down"
+        )
+    nodes, rows = vectors.match(names)
+    return Start(nodes, values[rows].astype(np.float32), job.freeze_input_vectors)
