@@ -6,10 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from embedgraph.api.first_order_line import FirstOrderLINE
     from embedgraph.api.line import LINE
+    from embedgraph.api.rsfk import RSFK
+    from embedgraph.api.rsfk_transformer import RSFKTransformer
 
-__all__ = ["LINE", "FirstOrderLINE"]
+__all__ = ["LINE", "RSFK", "FirstOrderLINE", "RSFKTransformer"]
 
-_MODULES = {"FirstOrderLINE": "first_order_line", "LINE": "line"}
+_MODULES = {
+    "FirstOrderLINE": "first_order_line",
+    "LINE": "line",
+    "RSFK": "rsfk",
+    "RSFKTransformer": "rsfk_transformer",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from embedgraph.console.command import Group
 from embedgraph.console.options import PATH, SHARE, settings_from, table_options
 from embedgraph.files.formats import TableFormat
 from embedgraph.limits import MAX_SEED, MAX_THREADS
+from embedgraph.rsfk.settings import METRICS
 
 COUNT = click.IntRange(min=1)
 
@@ -74,5 +75,23 @@ def classify(**options: Any) -> None:
     """Score vectors by how well they predict labels: micro and macro F1."""
     form = settings_from(TableFormat, options)
     from evaluate_cli.classify import Job, report
+
+    report(settings_from(Job, options), form)
+
+
+@main.command()
+@click.option("--points", type=PATH, required=True, help="The points that were searched.")
+@click.option("--neighbors", type=PATH, required=True, help="Their lists: .npy, .ivecs or text.")
+@click.option("--queries", type=PATH, help="The lists are those of these points.")
+@click.option("--metric", type=click.Choice(METRICS), default="euclidean", show_default=True)
+@click.option("--sample-size", type=COUNT, default=1000, show_default=True, help="Lists to check.")
+@seed_option
+@json_option
+@threads_option
+@table_options("--", "the points and queries", row_names=True)
+def neighbors(**options: Any) -> None:
+    """Score neighbour lists against exact search: recall."""
+    form = settings_from(TableFormat, options)
+    from evaluate_cli.neighbors import Job, report
 
     report(settings_from(Job, options), form)

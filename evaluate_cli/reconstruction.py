@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from embedgraph.console.ball_vectors import check_in_ball
 from embedgraph.console.command import print_results
 from embedgraph.console.graphs import close, edges_without_loops
 from embedgraph.console.logs import log, progress_bar
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.ball_vectors import check_in_ball
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.vectors import read_vectors

@@ -26,7 +26,7 @@ FEWEST_SAMPLES_PER_NODE = 200
 def embed_file(job: Job, form: TableFormat, chosen: dict[str, Any]) -> None:
     output = VectorOutput(job.output_vectors, job.chosen_format, job.checkpoint_interval)
     output.check(job.edges_path)
-    names, trainer = _prepare(job, form, chosen)
+    names, trainer = prepare(job, form, chosen)
     began = time.perf_counter()
     if output.is_due(0):
         output.checkpoint(names, trainer.vectors(), 0)
@@ -37,7 +37,7 @@ def embed_file(job: Job, form: TableFormat, chosen: dict[str, Any]) -> None:
     output.write(names, trainer.vectors(last=True))
 
 
-def _prepare(job: Job, form: TableFormat, chosen: dict[str, Any]) -> tuple[Names, LineTrainer]:
+def prepare(job: Job, form: TableFormat, chosen: dict[str, Any]) -> tuple[Names, LineTrainer]:
     listed = read_edges(job.edges_path, form, weighted=True, third_is_weight=job.train is not None)
     check_names(listed.names, job.chosen_format)
     nodes, edges = len(listed.names), len(listed.edges)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from embedgraph.console.ball_vectors import check_in_ball
 from embedgraph.console.checkpoints import VectorOutput
 from embedgraph.console.graphs import close, edges_without_loops
 from embedgraph.console.logs import log, progress_bar, reporter
 from embedgraph.files.arrow import Names
-from embedgraph.files.ball_vectors import check_in_ball
 from embedgraph.files.edges import EdgeList, read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.vector_writer import check_names

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import evaluate_cli.main
 import line_cli.main
 import poincare_cli.main
+import rsfk_cli.main
 
 ROOT = Path(__file__).parents[1]
 MAMMALS = ROOT / "wordnet" / "mammal_closure.tsv"
@@ -16,6 +17,7 @@ BIN = Path(sys.executable).parent
 COMMANDS = {
     "poincare": poincare_cli.main.main,
     "line": line_cli.main.main,
+    "rsfk-knn": rsfk_cli.main.main,
     "evaluate": evaluate_cli.main.main,
 }
 

@@ -9,6 +9,7 @@ from gensim.models import KeyedVectors
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import text_array
+from embedgraph.files.decimals import exact_decimals, fits_exact_decimals
 from embedgraph.files.formats import VECTOR_FORMATS
 from embedgraph.files.vector_writer import write_vectors
 from embedgraph.files.vectors import read_vectors
@@ -90,3 +91,16 @@ def test_we_read_what_gensim_reads(name):
 def test_damaged_files_are_refused(content, message):
     with pytest.raises(EmbedgraphError, match=message):
         read_vectors(write("v", content))
+
+
+def test_float32_digits_read_back_over_their_whole_range(rng):
+    edges = np.r_[10.0 ** np.arange(-12, 8), 2.0 ** np.arange(-43, 26)].astype(np.float32)
+    spread = (rng.choice([-1, 1], 200_000) * 10 ** rng.uniform(-13, 8, 200_000)).astype(np.float32)
+    values = np.r_[spread, edges, np.nextafter(edges, 0), np.nextafter(edges, np.inf)][:, None]
+    assert fits_exact_decimals(values)
+    np.testing.assert_array_equal(
+        np.array(exact_decimals(values).to_pylist(), np.float32), values[:, 0]
+    )
+    assert exact_decimals(np.float32([[0.1, -0.0, 100, 0, -2.5]])).to_pylist() == [
+        "0.1 -0 100 0 -2.5"
+    ]

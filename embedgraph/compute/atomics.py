@@ -5,8 +5,8 @@ from typing import Any
 from numba import types
 
 from embedgraph.compute.jit import inline
-from embedgraph.compute.simd import address, operation
-from embedgraph.compute.vector_type import INT32, call_llvm
+from embedgraph.compute.simd.access import address
+from embedgraph.compute.simd.vector_type import INT32, call_llvm, operation
 
 SPINS_BEFORE_YIELDING = 2000
 

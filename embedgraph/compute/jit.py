@@ -37,3 +37,9 @@ def inline(function: Function) -> Function:
     """Compile a function that only kernels call, and that is merged into them."""
     options = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+def shared(function: Function) -> Function:
+    """Like `inline`, for a large function with several callers: it is compiled once, and called."""
+    options = OPTIONS | {"forceinline": False, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))

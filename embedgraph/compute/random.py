@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from embedgraph.compute import simd
-from embedgraph.compute.jit import inline, unsigned
+from embedgraph.compute.jit import inline, signed, unsigned
 from embedgraph.compute.simd import Vector
 
 LANES = 16  # Draws made at once.
@@ -24,6 +24,12 @@ def random_bits(key: Any, counter: Any) -> Any:
     mixed = (mixed ^ (mixed >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> unsigned(27))) * unsigned(0x94D049BB133111EB)
     return mixed ^ (mixed >> unsigned(31))
+
+
+@inline
+def below(bits: Any, count: int) -> int:
+    """A number under `count`, which is at most 2**32, from the high half of 64 random bits."""
+    return signed((bits >> unsigned(32)) * unsigned(count) >> unsigned(32))
 
 
 @inline

@@ -58,7 +58,7 @@ def settings_from(owner: type[Settings], options: dict[str, Any]) -> Settings:
     return owner(**given(owner, options))
 
 
-def table_options(dashes: str, table: str) -> Decorator:
+def table_options(dashes: str, table: str, row_names: bool = False) -> Decorator:
     """The flags of `TableFormat`, for the input that `table` names."""
     declared = [
         ("columns", "LIST", str, f"Columns of {table} to use, by number or name, as in 2,1."),
@@ -66,6 +66,15 @@ def table_options(dashes: str, table: str) -> Decorator:
         ("separator", "TEXT", str, "tab, space or any one character.  [default: as it looks]"),
         ("encoding", "NAME", str, "Its text encoding.  [default: utf-8]"),
     ]
+    if row_names:
+        declared.append(
+            (
+                "row-names",
+                None,
+                SWITCH,
+                "Whether its first column is names.  [default: as it looks]",
+            )
+        )
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for name, metavar, kind, text in reversed(declared):

@@ -1,5 +1,6 @@
 """From a path to bytes, and from bytes to clean UTF-8 lines."""
 
+import contextlib
 import gzip
 import io
 import sys
@@ -7,12 +8,14 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError
 from embedgraph.limits import MAX_LINE_BYTES
 
-GZIP_MAGIC = b"\x1f\x8b"
-BLOCK_BYTES = 2**26
+GZIP_MAGIC = b"\x1f\x8b\x08"
+BLOCK_BYTES = 2**28
 COPIES_WHILE_PARSING = 3
 
 
@@ -33,12 +36,28 @@ def read_bytes(path: str) -> bytes:
     return data
 
 
+def map_bytes(path: str) -> np.ndarray:
+    """Like `read_bytes`, but a plain file is mapped, not copied."""
+    with contextlib.suppress(OSError, ValueError):  # Reading it will then say what is wrong.
+        if Path(path).is_file():
+            data = np.asarray(np.memmap(path, mode="r"))
+            if data[: len(GZIP_MAGIC)].tobytes() != GZIP_MAGIC:
+                return data
+    return np.frombuffer(read_bytes(path), np.uint8)
+
+
+def suffix(path: str) -> str:
+    """The ending that names a file's format, before any .gz."""
+    return Path(path.lower().removesuffix(".gz")).suffix
+
+
 def _read_all(path: str, stream: BinaryIO | gzip.GzipFile) -> bytes:
-    data = io.BytesIO()
+    blocks: list[bytes] = []
     while block := stream.read(BLOCK_BYTES):
-        data.write(block)
-        require_memory(COPIES_WHILE_PARSING * data.tell(), f"reading {path}", "use a smaller file")
-    return data.getvalue()
+        blocks.append(block)
+        size = COPIES_WHILE_PARSING * sum(map(len, blocks))
+        require_memory(size, f"reading {path}", "use a smaller file")
+    return b"".join(blocks)
 
 
 def line_at(data: bytes, offset: int) -> int:
@@ -49,10 +68,12 @@ def as_lines(path: str, data: bytes, encoding: str) -> bytes:
     """The text as UTF-8 without a byte-order mark, each line ending in one line feed."""
     remedy = "save the file as UTF-8, or name its encoding with -encoding"
     try:
-        data = io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff").encode()
+        data = data.decode(encoding).lstrip("\ufeff").encode()
     except UnicodeError as error:
         line = line_at(data, getattr(error, "start", 0))
         raise EmbedgraphError(f"{path}:{line}: not {encoding} text; {remedy}") from None
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (offset := data.find(b"\0")) >= 0:
         raise EmbedgraphError(f"{path}:{line_at(data, offset)}: holds a zero byte; {remedy}")
     if not data.endswith(b"\n"):

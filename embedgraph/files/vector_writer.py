@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers, texts_from_buffers
-from embedgraph.files.decimals import six_decimals
+from embedgraph.files.decimals import exact_decimals, fits_exact_decimals, six_decimals
 from embedgraph.files.formats import CPP_TEXT_FORMAT
 from embedgraph.files.output import is_stream, open_output
 from embedgraph.files.table import shorten
@@ -58,8 +58,10 @@ def joined_rows(texts: Names, width: int) -> Names:
     return pc.binary_join(rows, SPACE)
 
 
-def shortest_digits(values: np.ndarray) -> Names:
-    """Each row as text, in the fewest digits that read back to the same bits."""
+def exact_digits(values: np.ndarray) -> Names:
+    """Each row as text, in digits that read back to the same bits."""
+    if fits_exact_decimals(values):
+        return exact_decimals(values)
     return joined_rows(as_arrow(values).cast(pa.large_string()), values.shape[1])
 
 
@@ -98,7 +100,7 @@ def write_vectors(path: str, names: Names, values: np.ndarray, output_format: st
         else:
             names = quoted(names)
         special = {"word2vec-binary": _float32_bytes, CPP_TEXT_FORMAT: six_decimals}
-        numbers = special.get(output_format, shortest_digits)
+        numbers = special.get(output_format, exact_digits)
         (ending,) = text_array([" 0" if output_format == "padded" else ""])
         write_lines(
             stream,

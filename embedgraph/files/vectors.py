@@ -102,9 +102,8 @@ def self_described_vectors(path: str, data: bytes) -> Vectors | None:
     """The vectors of a .npy or word2vec file; None for any other."""
     if data.startswith(NPY_MAGIC):
         values = npy_matrix(path, np.frombuffer(data, np.uint8))
-        return _checked(
-            Vectors(path, npy_names(path, len(values)) or numbered(len(values)), values)
-        )
+        names = npy_names(path, len(values))
+        return _checked(Vectors(path, numbered(len(values)) if names is None else names, values))
     header = WORD2VEC_HEADER.match(data)
     if header is None:
         return None

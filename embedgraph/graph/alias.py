@@ -10,7 +10,7 @@ import numpy as np
 
 from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, kernel, signed, unsigned
-from embedgraph.compute.random import random_below, random_bits, random_words
+from embedgraph.compute.random import below, random_below, random_bits, random_words
 from embedgraph.compute.simd import Vector
 
 
@@ -55,7 +55,7 @@ def _fill(shares: np.ndarray, table: np.ndarray) -> None:
 @inline
 def draw_one(table: np.ndarray, start: int, count: int, bits: Any) -> int:
     """A place in `table`, by 64 random bits and the table of `count` slots at `start`."""
-    slot = signed((bits >> unsigned(32)) * unsigned(count) >> unsigned(32))
+    slot = below(bits, count)
     entry = table[start + slot]
     return start + (slot if np.uint32(bits) < entry >> unsigned(32) else signed(np.uint32(entry)))
 

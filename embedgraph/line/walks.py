@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embedgraph.compute import simd
-from embedgraph.compute.jit import inline, kernel, signed, unsigned
-from embedgraph.compute.random import random_bits
+from embedgraph.compute.jit import inline, kernel, unsigned
+from embedgraph.compute.random import below, random_bits
 from embedgraph.compute.threads import Workers
 from embedgraph.graph.adjacency import both_ways
 from embedgraph.graph.alias import alias_table, alias_tables, draw_one
@@ -52,7 +52,7 @@ def walk_pairs(
 def _choose(table: np.ndarray, start: int, count: int, bits: Any) -> int:
     if len(table):
         return draw_one(table, start, count, bits)
-    return start + signed((bits >> unsigned(32)) * unsigned(count) >> unsigned(32))
+    return start + below(bits, count)
 
 
 @kernel

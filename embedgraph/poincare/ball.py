@@ -6,6 +6,8 @@ import numpy as np
 BOUNDARY_NORM = 1 - 1e-5
 # With less room than this, float64 would know a point's distances to fewer than four digits.
 LEAST_ROOM = 1e-12
+# A norm up to this is 1 but for rounding to float32 or to a few decimals.
+ROUNDED_NORM = 1 + 1e-3
 
 
 def norms(points: np.ndarray) -> np.ndarray:

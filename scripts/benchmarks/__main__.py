@@ -4,14 +4,17 @@ import contextlib
 import sys
 import tempfile
 
-from scripts.benchmarks import line, poincare
+from scripts.benchmarks import line, poincare, rsfk
 
 SUITES = {
     "poincare-sgd": poincare.sgd,
     "poincare-commands": poincare.commands,
     "line-speed": line.speed,
+    "line-files": line.around_training,
     "line-class": line.python_class,
     "line-quality": line.quality,
+    "rsfk-peers": rsfk.peers,
+    "rsfk-commands": rsfk.commands,
 }
 
 

@@ -24,6 +24,13 @@ GRAPHS = {
     "Cora": ("cora.edges.txt", "cora.labels.txt"),
     "Wiki": ("wiki.edges.txt", "wiki.labels.txt"),
 }
+UP_TO_THE_FIRST_SAMPLE = """
+import os, sys
+from line_cli import job, main, train
+wanted = job.Job(train=sys.argv[1], output_vectors="-")
+train.prepare(wanted, main.TableFormat(), {"dimension": 128, "order": "1"})
+os._exit(0)
+"""
 
 
 def real_edges(name: str) -> np.ndarray:
@@ -91,13 +98,16 @@ def speed() -> None:
                 ratio(two, one),
             )
 
+
+def around_training() -> None:
+    net = write_net(generated_edges(), both_ways=False, weighted=True)
     heading("Around training, on the 1 M nodes and 10 M edges", "Step", "Seconds", "Peak MB")
-    untrained = f"line -train {net} -size 128 -order 1 -samples 0.01 -output /dev/null".split()
-    before = warm(*untrained, "-binary", 1, runs=1)
-    row("all but training, binary output", before.seconds, before.peak_mb)
+    before = warm(sys.executable, "-c", UP_TO_THE_FIRST_SAMPLE, net)
+    row("all before the first sample", before.seconds, before.peak_mb)
+    command = f"line -train {net} -size 128 -order 1 -samples 0.01 -output vectors.txt".split()
     for name, more in ("six decimals", []), ("exact digits", ["-output-format", "csv"]):
-        finished = measure(*untrained, *more, "-output", "vectors.txt")
-        row(f"text output adds: {name}", finished.seconds - before.seconds, finished.peak_mb)
+        finished = warm(*command, *more, runs=1)
+        row(f"writing text adds: {name}", finished.seconds - before.seconds, finished.peak_mb)
 
 
 def python_class() -> None:

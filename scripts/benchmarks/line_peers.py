@@ -72,7 +72,7 @@ def grape(edges: np.ndarray) -> Fit:
     options = {"embedding_size": SIZE, "learning_rate": RATE, "learning_rate_decay": DECAY}
     return lambda epochs: models.FirstOrderLINE(
         epochs=epochs, verbose=False, **options
-    ).fit_transform(graph)[0]
+    ).fit_transform(graph)
 
 
 def main(name: str, edges_path: str, epochs: str, vectors_path: str) -> None:

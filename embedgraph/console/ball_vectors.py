@@ -4,9 +4,7 @@ import numpy as np
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names
-
-# A norm up to this is 1 but for rounding to float32 or to a few decimals.
-ROUNDED_NORM = 1 + 1e-3
+from embedgraph.poincare.ball import ROUNDED_NORM
 
 
 def check_in_ball(path: str, names: Names, points: np.ndarray) -> None:

@@ -1,0 +1,135 @@
+"""gpu-rsfk's class, with the signatures and result shapes of its three working methods."""
+
+import ctypes
+import time
+import warnings
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from embedgraph.rsfk.search import find_neighbors, partition
+from embedgraph.rsfk.settings import SearchSettings
+
+AUTOMATIC = -1
+WORRYING_RECALL = 0.9
+LOG_NAMES = "Tree Depth", "Max Leaf Size", "Min Leaf Size", "Total Leaves"
+
+
+class RSFK:
+    """Nearest neighbours by squared Euclidean distance. After a search, `recall_` is its recall.
+
+    Rows come sorted and always full, and equal points are split evenly, so `ensure_valid_indices`,
+    `add_bit_random_motion` and `random_motion_force` have nothing left to do.
+    """
+
+    def __init__(self, random_state: int = 0) -> None:
+        self.random_state = random_state
+
+    def find_nearest_neighbors(
+        self,
+        points: ArrayLike,
+        num_nearest_neighbors: int,
+        n_trees: int = -1,
+        max_tree_depth: int = 5000,
+        verbose: int = 0,
+        min_tree_children: int = -1,
+        max_tree_children: int = -1,
+        ensure_valid_indices: bool = True,
+        add_bit_random_motion: bool = False,
+        random_motion_force: float = 1.0,
+        nn_exploring_factor: int = -1,
+        point_in_self_neigh: bool = True,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """int32 indices and float32 squared distances, both (N, K)."""
+        settings = self._settings(
+            number_neighbors=num_nearest_neighbors,
+            n_trees=n_trees,
+            max_tree_depth=max_tree_depth,
+            min_tree_children=min_tree_children,
+            max_tree_children=max_tree_children,
+            nn_exploring_factor=nn_exploring_factor,
+            include_self=bool(point_in_self_neigh),
+        )
+        return self._search(points, None, settings, verbose)
+
+    def find_nearest_neighbors_ann(
+        self,
+        points: ArrayLike,
+        query_points: ArrayLike,
+        num_nearest_neighbors: int,
+        n_trees: int = -1,
+        max_tree_depth: int = 5000,
+        verbose: int = 0,
+        min_tree_children: int = -1,
+        max_tree_children: int = -1,
+        ensure_valid_indices: bool = True,
+        add_bit_random_motion: bool = False,
+        random_motion_force: float = 1.0,
+        nn_exploring_factor: int = -1,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same pair for each query, indexing `points`. Queries are not explored."""
+        settings = self._settings(
+            number_neighbors=num_nearest_neighbors,
+            n_trees=n_trees,
+            max_tree_depth=max_tree_depth,
+            min_tree_children=min_tree_children,
+            max_tree_children=max_tree_children,
+        )
+        return self._search(points, np.asarray(query_points), settings, verbose)
+
+    def cluster_by_sample_tree(
+        self,
+        points: ArrayLike,
+        max_tree_depth: int = 5000,
+        verbose: int = 1,
+        min_tree_children: int = 32,
+        max_tree_children: int = 128,
+        add_bit_random_motion: bool = False,
+        random_motion_force: float = 1.0,
+        numpy_result_format: bool = True,
+    ) -> tuple[Any, ...]:
+        """The leaf count, the largest size, the leaves padded to it with -1, and their sizes."""
+        began = time.perf_counter()
+        settings = self._settings(
+            max_tree_depth=max_tree_depth,
+            min_tree_children=min_tree_children,
+            max_tree_children=max_tree_children,
+        )
+        leaves = partition(np.asarray(points), settings)
+        sizes = np.bincount(leaves).astype(np.int32)
+        buckets = np.full((len(sizes), sizes.max()), -1, np.int32)
+        buckets[np.arange(sizes.max()) < sizes[:, None]] = np.argsort(leaves, kind="stable")
+        if verbose:
+            print(f"Creating cluster with one tree takes {time.perf_counter() - began:f} seconds")
+        if numpy_result_format:
+            return *buckets.shape, buckets.ravel(), sizes
+        return *map(ctypes.c_int, buckets.shape), *map(
+            np.ctypeslib.as_ctypes, (buckets.ravel(), sizes)
+        )
+
+    def _settings(self, **arguments: Any) -> SearchSettings:
+        count = {"number_neighbors": arguments.pop("number_neighbors", 1)}
+        given = {name: value for name, value in arguments.items() if value != AUTOMATIC}
+        return SearchSettings(metric="sqeuclidean", seed=self.random_state, **count, **given)
+
+    def _search(
+        self, points: ArrayLike, queries: np.ndarray | None, settings: SearchSettings, verbose: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        began = time.perf_counter()
+        found = find_neighbors(np.asarray(points), settings, queries)
+        self.recall_ = found.recall
+        figures = {name: [tree[at] for tree in found.trees] for at, name in enumerate(LOG_NAMES)}
+        self.log_forest = SimpleNamespace(data=figures)
+        if verbose:
+            if settings.n_trees is None:
+                print(f"Automatically setting n_trees to {len(found.trees)}")
+            print(f"Creating RSFK forest takes {time.perf_counter() - began:f} seconds")
+            print(found.summary())
+        if verbose > 1:
+            print("\n".join(f"{name}: {values}" for name, values in figures.items()))
+        if found.recall < WORRYING_RECALL:
+            advice = "n_trees=-1 works until it is 0.99"
+            warnings.warn(f"the recall is only {found.recall:.3f}; {advice}", stacklevel=3)
+        return found.ids, found.distances

@@ -1,0 +1,60 @@
+"""The neighbour search as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from embedgraph.errors import SettingError
+from embedgraph.graph.sparse import sparse_graph
+from embedgraph.rsfk.search import find_neighbors
+from embedgraph.rsfk.settings import SearchSettings
+
+
+class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Stands in for `KNeighborsTransformer`. After `fit_transform`, `recall_` is the recall.
+
+    As there, a row of distances holds one entry more than `n_neighbors`: the point itself.
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        metric: str = "euclidean",
+        recall: float = SearchSettings.recall,
+        n_jobs: int | None = None,
+        random_state: int = SearchSettings.seed,
+    ) -> None:
+        self.mode, self.n_neighbors, self.metric = mode, n_neighbors, metric
+        self.recall, self.n_jobs, self.random_state = recall, n_jobs, random_state
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        if self.mode not in ("distance", "connectivity"):
+            raise SettingError("mode", f"must be distance or connectivity, not {self.mode!r}")
+        self.points_ = validate_data(self, X, copy=True)
+        self.n_samples_fit_ = self._n_features_out = len(self.points_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        queries = validate_data(self, X, reset=False)
+        return self._graph(None if np.array_equal(queries, self.points_) else queries)[0]
+
+    def fit_transform(self, X: Any, y: None = None) -> Any:
+        graph, self.recall_ = self.fit(X)._graph(None)
+        return graph
+
+    def _graph(self, queries: np.ndarray | None) -> tuple[Any, float]:
+        settings = SearchSettings(
+            number_neighbors=self.n_neighbors + (self.mode == "distance"),
+            metric=self.metric,
+            recall=self.recall,
+            threads=self.n_jobs if self.n_jobs and self.n_jobs > 0 else None,
+            seed=self.random_state or 0,
+        )
+        found = find_neighbors(self.points_, settings, queries)
+        values = found.distances if self.mode == "distance" else np.ones(found.ids.shape)
+        return sparse_graph(found.ids, values.astype(np.float64), len(self.points_)), found.recall

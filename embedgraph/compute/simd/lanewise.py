@@ -1,0 +1,172 @@
+"""Operations on each lane by itself."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from embedgraph.compute.simd.vector_type import (
+    INT32,
+    VectorType,
+    arithmetic,
+    broadcast,
+    call_llvm,
+    common_type,
+    compare,
+    operation,
+    piecewise,
+    shuffle,
+)
+
+
+@operation
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    kind = VectorType(types.unliteral(value), lanes.literal_value)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return broadcast(context, builder, values[0], value, kind)
+
+    return kind(value, lanes), emit
+
+
+@operation
+def lane_numbers(_: Any, dtype: Any, lanes: Any) -> Any:
+    """0, 1, 2 and so on."""
+    kind = VectorType(dtype.instance_type, lanes.literal_value)
+
+    def emit(context: Any, _builder: Any, _signature: Any, _values: Any) -> Any:
+        whole = context.get_value_type(kind)
+        starts = range(0, kind.lanes, kind.piece_lanes)
+        return whole([whole.element(list(range(at, at + kind.piece_lanes))) for at in starts])
+
+    return kind(dtype, lanes), emit
+
+
+@operation
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """Each lane as another type. Floats are cut toward zero, and must fit."""
+    kind, old = VectorType(dtype.instance_type, vector.lanes), vector.dtype
+    wider = kind.dtype.bitwidth > old.bitwidth
+    if vector.is_float:
+        instruction = ("fpext" if wider else "fptrunc") if kind.is_float else "fptosi"
+    elif kind.is_float:
+        instruction = "sitofp" if old.signed else "uitofp"
+    else:
+        instruction = ("sext" if old.signed else "zext") if wider else "trunc"
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        piece = context.get_value_type(kind).element
+        if old.bitwidth == kind.dtype.bitwidth and vector.is_float == kind.is_float:
+            return values[0]
+        return piecewise(builder, lambda x: getattr(builder, instruction)(x, piece), values[0])
+
+    return kind(vector, dtype), emit
+
+
+@operation
+def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    kind = common_type(chosen, otherwise) or VectorType(types.unliteral(chosen), mask.lanes)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        first = broadcast(context, builder, values[1], chosen, kind)
+        second = broadcast(context, builder, values[2], otherwise, kind)
+        return piecewise(builder, builder.select, values[0], first, second)
+
+    return kind(mask, chosen, otherwise), emit
+
+
+def _extreme(symbol: str, left: Any, right: Any) -> Any:
+    kind = common_type(left, right)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def choose(*pair: Any) -> Any:
+            return builder.select(compare(builder, kind, symbol, *pair), *pair)
+
+        first = broadcast(context, builder, values[0], left, kind)
+        return piecewise(
+            builder, choose, first, broadcast(context, builder, values[1], right, kind)
+        )
+
+    return kind(left, right), emit
+
+
+@operation
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    """Lane by lane; `right` where `left` is NaN."""
+    return _extreme("<", left, right)
+
+
+@operation
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Lane by lane; `right` where `left` is NaN."""
+    return _extreme(">", left, right)
+
+
+def _function(name: str, vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        full_name = f"llvm.{name}.{vector.llvm_suffix}"
+        return piecewise(builder, lambda x: call_llvm(builder, full_name, x.type, x), values[0])
+
+    return vector(vector), emit
+
+
+@operation
+def sqrt(_: Any, vector: Any) -> Any:
+    return _function("sqrt", vector)
+
+
+@operation
+def rint(_: Any, vector: Any) -> Any:
+    return _function("rint", vector)
+
+
+@operation
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """left * right + addend, rounded the same way wherever it stands."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        name = f"llvm.fmuladd.{left.llvm_suffix}"
+        return piecewise(builder, lambda *x: call_llvm(builder, name, x[0].type, *x), *values)
+
+    return left(left, right, addend), emit
+
+
+@operation
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits as another type, in as many lanes as they fill."""
+    new = dtype.instance_type
+    kind = VectorType(new, vector.lanes * vector.dtype.bitwidth // new.bitwidth)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        piece = context.get_value_type(kind).element
+        return piecewise(builder, lambda x: builder.bitcast(x, piece), values[0])
+
+    return kind(vector, dtype), emit
+
+
+@operation
+def pair_products(_: Any, left: Any, right: Any) -> Any:
+    """Read each int32 as two int16, and add their two products. Floats are just multiplied."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def multiply(*words: Any) -> Any:
+            if left.is_float:
+                return arithmetic(builder, left, "mul", *words)
+            count = left.piece_lanes
+            halves = [
+                builder.bitcast(word, ir.VectorType(ir.IntType(16), 2 * count)) for word in words
+            ]
+            # LLVM knows this shape, and gives it one instruction where the processor has one.
+            products = builder.mul(
+                *(builder.sext(half, ir.VectorType(INT32, 2 * count)) for half in halves)
+            )
+            return builder.add(
+                *(
+                    shuffle(builder, products, products, range(first, 2 * count, 2))
+                    for first in (0, 1)
+                )
+            )
+
+        return piecewise(builder, multiply, *values)
+
+    return left(left, right), emit

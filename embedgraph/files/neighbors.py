@@ -1,0 +1,116 @@
+"""Neighbour lists, their distances, and the graphs and partitions made from them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.arrow import Names, as_arrow, as_numpy, text_array
+from embedgraph.files.layout import Layout
+from embedgraph.files.output import open_output
+from embedgraph.files.points import BIN_TYPES, VECS_TYPES, binary_matrix
+from embedgraph.files.reading import as_lines, map_bytes, suffix
+from embedgraph.files.table import parse_rows, shorten
+from embedgraph.files.vector_writer import (
+    SPACE,
+    exact_digits,
+    joined,
+    joined_rows,
+    quoted,
+    write_lines,
+)
+from embedgraph.files.vectors import numbered
+
+(TAB,) = text_array(["\t"])
+
+
+def check_suffix(path: str | None, *allowed: str) -> None:
+    """Refuse a name that promises a binary format which this output cannot have."""
+    if path and suffix(path) in {".npy", ".npz", *VECS_TYPES, *BIN_TYPES} - set(allowed):
+        raise EmbedgraphError(
+            f"{path}: this output can be {' or '.join(allowed)}, or text; give it another ending"
+        )
+
+
+def write_matrix(path: str, values: np.ndarray, names: Names | None = None) -> None:
+    """int32 or float32 rows, as the path's ending asks. In text, `names` stand for the ids."""
+    with open_output(path) as stream:
+        if suffix(path) == ".npy":
+            np.lib.format.write_array(stream, values)
+        elif suffix(path) in VECS_TYPES:
+            for block in np.array_split(values.view(np.int32), 1 + values.size // 2**20):
+                stream.write(np.insert(block, 0, values.shape[1], axis=1).astype("<i4").tobytes())
+        elif names is None:
+            write_lines(
+                stream, len(values), values.shape[1], lambda rows: exact_digits(values[rows])
+            )
+        else:
+            fit = quoted(names)
+            write_lines(
+                stream,
+                len(values),
+                values.shape[1],
+                lambda rows: joined_rows(fit.take(as_arrow(values[rows])), values.shape[1]),
+            )
+
+
+def write_partition(path: str, leaves: np.ndarray, names: Names | None) -> None:
+    if suffix(path) == ".npy" or names is None:
+        write_matrix(path, leaves if suffix(path) == ".npy" else leaves[:, None])
+        return
+    with open_output(path) as stream:
+        write_lines(
+            stream,
+            len(leaves),
+            1,
+            lambda rows: joined(quoted(names[rows]), SPACE, exact_digits(leaves[rows, None])),
+        )
+
+
+def write_sparse_graph(path: str, ids: np.ndarray, distances: np.ndarray, columns: int) -> None:
+    # Late: SciPy is slow to load, and only this output needs it.
+    from scipy.sparse import save_npz
+
+    from embedgraph.graph.sparse import sparse_graph
+
+    with open_output(path) as stream:
+        save_npz(stream, sparse_graph(ids, distances, columns), compressed=False)
+
+
+def write_edge_list(path: str, ids: np.ndarray, sources: Names, targets: Names) -> None:
+    """A line from each row's name to each name in the row."""
+    sources, targets, width = quoted(sources), quoted(targets), ids.shape[1]
+
+    def lines(edges: slice) -> Names:
+        owners = sources.take(as_arrow(np.arange(edges.start, edges.stop) // width))
+        return joined(owners, TAB, targets.take(as_arrow(flat[edges])))
+
+    flat = ids.ravel()
+    with open_output(path) as stream:
+        write_lines(stream, len(flat), 2, lines)
+
+
+def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:
+    """The ids in a file that `write_matrix` could have written. An unfilled place is -1."""
+    data = map_bytes(path)
+    if (ids := binary_matrix(path, data)) is not None:
+        if ids.dtype.kind not in "iu" or ids.max() >= count:
+            raise EmbedgraphError(
+                f"{path}: does not hold row numbers under {count}; give the neighbours of these "
+                f"points"
+            )
+        return ids.astype(np.int64)
+    table = parse_rows(path, as_lines(path, data.tobytes(), "utf-8"), Layout(" ", [], 1))
+    known = pa.concat_arrays([numbered(count) if names is None else names, text_array(["-1"])])
+    columns = []
+    for column in range(len(table.columns)):
+        found = pc.index_in(table.filled(column), known)
+        if found.null_count:
+            row = int(as_numpy(found.is_null()).argmax())
+            raise table.error(
+                row,
+                f"{shorten(table.row(row)[column])} is not one of the points; give their own "
+                f"neighbours",
+            )
+        columns.append(as_numpy(found))
+    return np.where((ids := np.column_stack(columns)) == count, -1, ids)

@@ -1,0 +1,1 @@
+"""Nearest-neighbour graphs by the Random Sample Forest of Meyer, Pozo and Zola."""

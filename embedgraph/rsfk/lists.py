@@ -1,0 +1,49 @@
+"""Each point's nearest so far: a sorted row of int64 keys, the level above the id.
+
+The keys are all normal, positive numbers when read as float64, and sort the same way. That lets
+every processor's float minimum and maximum do the insertion, without a branch.
+"""
+
+import numpy as np
+
+from embedgraph.compute import simd
+from embedgraph.compute.jit import inline, signed, unsigned
+from embedgraph.compute.memory import aligned_zeros
+
+CHUNK = 8  # A row's length is a multiple of this.
+LEVEL_OFFSET = 2**20
+NO_ID = 2**32 - 1
+EMPTY = 0x7FEFFFFF << 32 | NO_ID
+
+
+def empty_lists(count: int, length: int) -> np.ndarray:
+    lists = aligned_zeros((count, length), np.int64)
+    lists[:] = EMPTY
+    return lists
+
+
+def levels_of(keys: np.ndarray) -> np.ndarray:
+    return (keys >> 32) - LEVEL_OFFSET
+
+
+@inline
+def limit_of(lists: np.ndarray, row: int) -> np.int32:
+    """The level that a newcomer must be under."""
+    return np.int32((lists[row, unsigned(lists.shape[1] - 1)] >> 32) - LEVEL_OFFSET)
+
+
+@inline
+def insert(lists: np.ndarray, row: int, level: int, point: int) -> None:
+    """Put a point in its place, pushing out the last. One that is there already changes nothing."""
+    key = (signed(level) + LEVEL_OFFSET) << 32 | signed(point)
+    known = simd.load(lists, row, CHUNK) == key
+    for at in range(CHUNK, lists.shape[1], CHUNK):
+        known |= simd.load(lists, (row, at), CHUNK) == key
+    if simd.bits(known):
+        return
+    new, before = simd.reinterpret(simd.splat(key, CHUNK), np.float64), simd.splat(0.0, CHUNK)
+    for at in range(0, lists.shape[1], CHUNK):
+        old = simd.reinterpret(simd.load(lists, (row, at), CHUNK), np.float64)
+        placed = simd.maximum(simd.shifted_up(old, before), simd.minimum(old, new))
+        simd.store(lists, (row, at), simd.reinterpret(placed, np.int64))
+        before = old

@@ -1,0 +1,51 @@
+"""What a neighbour search can be asked to do. Cheap to import."""
+
+from dataclasses import dataclass
+
+from embedgraph import limits
+from embedgraph.errors import SettingError, check_positive, check_range
+
+METRICS = ("euclidean", "sqeuclidean", "cosine", "poincare")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """A setting left as None is chosen for the data."""
+
+    number_neighbors: int = 32
+    include_self: bool = True
+    metric: str = "euclidean"
+    recall: float = 0.99
+    n_trees: int | None = None
+    min_tree_children: int | None = None
+    max_tree_children: int | None = None
+    max_tree_depth: int = 5000
+    nn_exploring_factor: int | None = None
+    threads: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_range("number_neighbors", self.number_neighbors, 1, limits.MAX_NEIGHBORS)
+        if self.metric not in METRICS:
+            raise SettingError(
+                "metric", f"must be one of {', '.join(METRICS)}, not {self.metric!r}"
+            )
+        check_positive("recall", self.recall)
+        check_range("recall", self.recall, 0, 1)
+        check_range("n_trees", self.n_trees, 1)
+        check_range("min_tree_children", self.min_tree_children, 1, limits.MAX_NODES)
+        check_range(
+            "max_tree_children",
+            self.max_tree_children,
+            2 * (self.min_tree_children or 1),
+            limits.MAX_EDGES,
+        )
+        check_range("max_tree_depth", self.max_tree_depth, 1, limits.MAX_NODES)
+        check_range("nn_exploring_factor", self.nn_exploring_factor, 0)
+        check_range("threads", self.threads, 1, limits.MAX_THREADS)
+        check_range("seed", self.seed, 0, limits.MAX_SEED)
+
+    def leaf_sizes(self, usual_most: int) -> tuple[int, int]:
+        """The least and the most points in a leaf."""
+        most = self.max_tree_children or max(usual_most, 2 * (self.min_tree_children or 1))
+        return int(self.min_tree_children or max(most // 4, 1)), int(most)

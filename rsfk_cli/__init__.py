@@ -1,0 +1,1 @@
+"""The `rsfk-knn` command."""

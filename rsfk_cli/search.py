@@ -1,0 +1,54 @@
+"""From the points file to the neighbour files."""
+
+from embedgraph.console.logs import log, progress_bar, reporter
+from embedgraph.console.points import points_and_queries
+from embedgraph.files import neighbors as files
+from embedgraph.files.arrow import Names
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.output import check_outputs
+from embedgraph.files.points import Points
+from embedgraph.files.reading import suffix
+from embedgraph.files.vectors import names_path, numbered
+from embedgraph.rsfk.search import Neighbors, find_neighbors, partition
+from embedgraph.rsfk.settings import SearchSettings
+from rsfk_cli.job import Job
+
+
+def search_file(job: Job, form: TableFormat, settings: SearchSettings) -> None:
+    outputs = job.output_neighbors, job.output_distances, job.output_graph, job.output_partition
+    binary_forms = (".npy", ".ivecs"), (".npy", ".fvecs"), (".npz",), (".npy",)
+    for path, allowed in zip(outputs, binary_forms, strict=True):
+        files.check_suffix(path, *allowed)
+    check_outputs(outputs, [job.points, job.queries, names_path(job.points)])
+    with points_and_queries(job.points, job.queries, form) as (points, queries):
+        log.info("Read {} points of dimension {}.".format(*points.values.shape))
+        if job.wants_search:
+            with progress_bar(1, "searches", job.verbose) as bar:
+                asking = queries.values if queries else None
+                found = find_neighbors(
+                    points.values, settings, asking, reporter(bar, "recall: {:.3f}")
+                )
+            log.info(found.summary())
+            _write(job, found, points, queries, settings.include_self)
+        if job.output_partition:
+            leaves = partition(points.values, settings)
+            log.info(f"{leaves.max() + 1} leaves.")
+            files.write_partition(job.output_partition, leaves, points.names)
+
+
+def _write(
+    job: Job, found: Neighbors, points: Points, queries: Points | None, include_self: bool
+) -> None:
+    if job.output_neighbors:
+        files.write_matrix(job.output_neighbors, found.ids, points.names)
+    if job.output_distances:
+        files.write_matrix(job.output_distances, found.distances)
+    if job.output_graph and suffix(job.output_graph) == ".npz":
+        files.write_sparse_graph(job.output_graph, found.ids, found.distances, len(points.values))
+    elif job.output_graph:
+        others = found.ids[:, int(include_self and queries is None) :]
+        files.write_edge_list(job.output_graph, others, _labels(queries or points), _labels(points))
+
+
+def _labels(points: Points) -> Names:
+    return numbered(len(points.values)) if points.names is None else points.names
