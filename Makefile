@@ -13,11 +13,17 @@ export PATH := $(BIN):$(PATH)
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-mammals: $(RESULTS)/mammal-burn-in-$(DIMENSION).txt
+# The hierarchy fit, or with RECIPE=burn-in the two passes of SGD.
+RECIPE ?= fit
+
+mammals: $(RESULTS)/mammal-$(RECIPE)-$(DIMENSION).txt
 	@cat $<
 
-nouns: $(RESULTS)/noun-burn-in-$(DIMENSION).txt
+nouns: $(RESULTS)/noun-$(RECIPE)-$(DIMENSION).txt
 	@cat $<
+
+$(RESULTS)/%-fit-$(DIMENSION).csv: wordnet/%_closure.tsv | $(INSTALLED) $(RESULTS)
+	$(BIN)/poincare -graph $< -dimension $(DIMENSION) -output-vectors $@
 
 $(RESULTS)/%-burn-in-$(DIMENSION).csv: wordnet/%_closure.tsv scripts/burn_in.sh | $(INSTALLED) $(RESULTS)
 	scripts/burn_in.sh $< $@ -dimension $(DIMENSION) 2> $@.log || { tail -n 3 $@.log; false; }

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from embedgraph.api.first_order_line import FirstOrderLINE
     from embedgraph.api.line import LINE
+    from embedgraph.api.poincare import PoincareEmbedding
     from embedgraph.api.rsfk import RSFK
     from embedgraph.api.rsfk_transformer import RSFKTransformer
 
-__all__ = ["LINE", "RSFK", "FirstOrderLINE", "RSFKTransformer"]
+__all__ = ["LINE", "RSFK", "FirstOrderLINE", "PoincareEmbedding", "RSFKTransformer"]
 
 _MODULES = {
     "FirstOrderLINE": "first_order_line",
     "LINE": "line",
+    "PoincareEmbedding": "poincare",
     "RSFK": "rsfk",
     "RSFKTransformer": "rsfk_transformer",
 }

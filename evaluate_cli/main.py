@@ -95,3 +95,55 @@ def neighbors(**options: Any) -> None:
     from evaluate_cli.neighbors import Job, report
 
     report(settings_from(Job, options), form)
+
+
+@main.command()
+@click.option("--graph", type=PATH, required=True, help="The edges to split.")
+@click.option("--train", type=PATH, required=True, help="Where to write those to train on.")
+@click.option("--held-out", type=PATH, required=True, help="Where to write the rest.")
+@click.option("--held-out-share", type=SHARE, default=0.1, show_default=True, help="Of the pairs.")
+@click.option("--closure", is_flag=True, help="Split the graph's transitive closure.")
+@seed_option
+@json_option
+@table_options("--", "the graph")
+def split(**options: Any) -> None:
+    """Hold some edges out, keeping every node in the training file."""
+    form = settings_from(TableFormat, options)
+    from evaluate_cli import links
+
+    links.split(settings_from(links.SplitJob, options), form)
+
+
+@main.command()
+@click.option("--graph", type=PATH, required=True, help="The edges that were trained on.")
+@click.option("--held-out", type=PATH, required=True, help="The edges to predict.")
+@vectors_option
+@click.option(
+    "--metric",
+    type=click.Choice(["poincare", "dot", "cosine"]),
+    default="poincare",
+    show_default=True,
+)
+@json_option
+@threads_option
+@table_options("--", "both graphs")
+def links(**options: Any) -> None:
+    """Score link prediction, beside a baseline that needs no vectors."""
+    form = settings_from(TableFormat, options)
+    from evaluate_cli import links
+
+    links.links(settings_from(links.LinksJob, options), form)
+
+
+@main.command()
+@vectors_option
+@click.option("--pairs", type=PATH, required=True, help="Two words and a rating on each line.")
+@click.option("--senses", type=PATH, help="A word and the nodes that it may mean on each line.")
+@json_option
+@table_options("--", "the pairs")
+def entailment(**options: Any) -> None:
+    """Score Poincaré vectors against graded is-a ratings: Spearman's correlation."""
+    form = settings_from(TableFormat, options)
+    from evaluate_cli.entailment import Job, report
+
+    report(settings_from(Job, options), form)

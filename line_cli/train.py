@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from embedgraph.console.checkpoints import VectorOutput
-from embedgraph.console.graphs import report_loops_and_repeats
+from embedgraph.console.graphs import report_repeats
 from embedgraph.console.logs import log, progress_bar, reporter
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names
@@ -42,7 +42,9 @@ def prepare(job: Job, form: TableFormat, chosen: dict[str, Any]) -> tuple[Names,
     check_names(listed.names, job.chosen_format)
     nodes, edges = len(listed.names), len(listed.edges)
     log.info(f"Number of edges: {edges}\nNumber of vertices: {nodes}")
-    report_loops_and_repeats(listed)
+    report_repeats(listed)
+    if loops := np.count_nonzero(listed.edges[:, 0] == listed.edges[:, 1]):
+        log.info(f"{loops} lines are self-loops; they train like any edge.")
     symmetry = {"directed": False} if listed.symmetric else {}
     settings = layered(job.defaults, preset_values(job.preset, nodes, edges), chosen, symmetry)
     samples = settings.sample_count(edges)

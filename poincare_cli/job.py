@@ -12,8 +12,6 @@ class Job:
     output_format: str = "csv"
     input_vectors: str | None = None
     freeze_input_vectors: bool = False
-    directed: bool = True
-    closure: bool = False
     checkpoint_interval: int = -1
     verbose: bool = False
 
@@ -25,5 +23,3 @@ class Job:
             raise SettingError("output_format", problem)
         if self.freeze_input_vectors and self.input_vectors is None:
             raise SettingError("freeze_input_vectors", "needs -input-vectors")
-        if self.closure and not self.directed:
-            raise SettingError("closure", "is for hierarchies, so it cannot go with -directed 0")

@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from embedgraph.console.command import Command
-from embedgraph.console.options import PATH, SWITCH, setting, settings_from, table_options
+from embedgraph.console.options import PATH, SWITCH, given, setting, settings_from, table_options
 from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
-from embedgraph.poincare.settings import SgdSettings
+from embedgraph.poincare.settings import METHODS, Request, SgdSettings
 from poincare_cli.job import Job
 
 sgd = partial(setting, SgdSettings)
 job = partial(setting, Job)
+method = partial(setting, Request)
 
 
 @click.command(cls=Command)
@@ -20,12 +21,14 @@ job = partial(setting, Job)
 @click.option("-output-vectors", type=PATH, required=True, help="Where to write the vectors.")
 @job("-output-format", click.Choice(VECTOR_FORMATS), "Their format.")
 @sgd("-dimension", int, "Dimension of the ball.")
+@method("-method", click.Choice(METHODS), "auto fits a hierarchy, unless a flag of SGD is given.")
+@method("-iterations", int, "Length of the hierarchy fit.  [default: by size]")
 @job("-input-vectors", PATH, "Starting points for some or all nodes.")
 @job("-freeze-input-vectors", SWITCH, "Train only the nodes that -input-vectors lacks.")
-@job("-directed", SWITCH, "0 takes each edge both ways, for networks that are no hierarchy.")
-@job("-closure", SWITCH, "Take the transitive closure first, in a seeded random order.")
-@job("-checkpoint-interval", int, "Epochs between checkpoints; none unless above 0.")
-@sgd("-epochs", int, "Passes over the edges.")
+@method("-directed", SWITCH, "0 takes each edge both ways, for networks that are no hierarchy.")
+@method("-closure", SWITCH, "SGD: take the transitive closure first, in a seeded random order.")
+@job("-checkpoint-interval", int, "Epochs or iterations between checkpoints; none unless above 0.")
+@sgd("-epochs", int, "SGD, like the next nine: passes over the edges.")
 @sgd("-start-lr", float, "Learning rate at the start.")
 @sgd("-end-lr", float, "Learning rate at the end.")
 @sgd("-number-negatives", int, "Negatives for each edge.")
@@ -35,7 +38,9 @@ job = partial(setting, Job)
 @sgd("-init-std-dev", float, "Spread of the random start.")
 @sgd("-retraction-updates", SWITCH, "0 follows geodesics; 1 takes straight steps in the ball.")
 @sgd("-burn-in-epochs", int, "First train this long at rate 0.005, with 2 negatives and power 1.")
-@sgd("-threads", int, "Threads. A run repeats exactly only with one.")
+@click.option(
+    "-threads", type=int, help="[default: all cores for the fit; 1 for SGD, which repeats only so]"
+)
 @sgd("-seed", int, "Seed of all random choices.")
 @job("-verbose", SWITCH, "Show the progress bar even when stderr is no terminal.")
 @table_options("-", "the graph")
@@ -43,11 +48,13 @@ def main(**options: Any) -> None:
     """Embed a hierarchy in hyperbolic space.
 
     \b
+    poincare -graph wordnet/noun_closure.tsv -dimension 10 -output-vectors vectors.csv
     poincare -graph wordnet/mammal_closure.tsv -dimension 10 -output-vectors vectors.csv \\
         -number-negatives 20 -epochs 50 -start-lr 0.5 -end-lr 0.5
     """
-    wanted, settings = settings_from(Job, options), settings_from(SgdSettings, options)
+    wanted = settings_from(Job, options)
+    request = settings_from(Request, options | {"given": given(SgdSettings, options)})
     form = settings_from(TableFormat, options)
     from poincare_cli.train import embed_file  # Late, so that -h never loads numba.
 
-    embed_file(wanted, form, settings)
+    embed_file(wanted, form, request)

@@ -1,44 +1,68 @@
-"""From the graph file to the vectors file, with the original's log lines."""
+"""From the graph file to the vectors file."""
 
-import numpy as np
+from dataclasses import replace
 
-from embedgraph.console.ball_vectors import check_in_ball
+from embedgraph.console.ball_vectors import inside_ball
 from embedgraph.console.checkpoints import VectorOutput
-from embedgraph.console.graphs import close, edges_without_loops
-from embedgraph.console.logs import log, progress_bar, reporter
+from embedgraph.console.graphs import (
+    cycle_in_names,
+    edges_without_loops,
+    naming_cycles,
+    report_repeats,
+)
+from embedgraph.console.logs import log
 from embedgraph.files.arrow import Names
-from embedgraph.files.edges import EdgeList, read_edges
+from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.vector_writer import check_names
 from embedgraph.files.vectors import read_vectors
 from embedgraph.graph.adjacency import adjacency
 from embedgraph.graph.start import Start
-from embedgraph.poincare import ball
-from embedgraph.poincare.settings import SgdSettings
+from embedgraph.poincare.choice import choose, looks_parent_first, make_trainer
+from embedgraph.poincare.settings import Request
 from embedgraph.poincare.sgd import SgdTrainer
 from poincare_cli.job import Job
+from poincare_cli.progress import follow_fit, follow_sgd
 
 
-def embed_file(job: Job, form: TableFormat, settings: SgdSettings) -> None:
+def embed_file(job: Job, form: TableFormat, request: Request) -> None:
     output = VectorOutput(job.output_vectors, job.output_format, job.checkpoint_interval)
     output.check(job.graph)
     listed = read_edges(job.graph, form)
     check_names(listed.names, job.output_format)
-    log.info(f"\rRead {len(listed.edges)} edges.\nNumber of nodes: {len(listed.names)}")
-    edges = edges_without_loops(job.graph, listed, job.directed)
-    if job.closure:
-        edges = _closed(job.graph, listed, edges, settings.seed)
-    log.info("Generating negative samples...")
-    start = _read_start(job, listed.names, settings.dimension)
-    trainer = SgdTrainer(edges, len(listed.names), settings, start)
-    _train(trainer, listed.names, output, job.verbose)
+    request, count = (
+        replace(request, directed=False) if listed.symmetric else request,
+        len(listed.names),
+    )
+    edges = edges_without_loops(job.graph, replace(listed, symmetric=False))
+    if request.directed and looks_parent_first(edges, count):
+        log.warning(
+            "the graph has far more roots than leaves, so its lines look parent first; "
+            "if they are, give -columns 2,1."
+        )
+    with naming_cycles(job.graph, listed):
+        closed, reason = choose(
+            edges,
+            count,
+            request,
+            lambda cycle: f"the graph has a cycle: {cycle_in_names(cycle, listed)}",
+        )
+        log.info(f"Method: {'sgd' if closed is None else 'hierarchy'} ({reason}).")
+        log.info(f"\rRead {len(listed.edges)} edges.\nNumber of nodes: {count}")
+        report_repeats(listed)
+        if closed is None:
+            log.info("Generating negative samples...")
+        else:
+            added = len(closed.ancestors.targets) - len(adjacency(edges, count).targets)
+            log.info(f"The transitive closure adds {added} pairs.")
+        trainer = make_trainer(
+            edges, count, request, closed, _read_start(job, listed.names, request.dimension)
+        )
+    if isinstance(trainer, SgdTrainer):
+        follow_sgd(trainer, listed.names, output, job.verbose)
+    else:
+        follow_fit(trainer, listed.names, output, job.verbose)
     output.write(listed.names, trainer.vectors())
-
-
-def _closed(path: str, listed: EdgeList, edges: np.ndarray, seed: int) -> np.ndarray:
-    graph = adjacency(edges, len(listed.names))
-    pairs = close(path, listed, graph).ancestors.edges()
-    return pairs[np.random.default_rng(seed).permutation(len(pairs))]
 
 
 def _read_start(job: Job, names: Names, dimension: int) -> Start | None:
@@ -46,32 +70,6 @@ def _read_start(job: Job, names: Names, dimension: int) -> Start | None:
         return None
     log.info(f"Loading vectors: {job.input_vectors}")
     vectors = read_vectors(job.input_vectors)
-    points = vectors.with_dimension(dimension)
-    check_in_ball(vectors.path, vectors.names, points)
-    if pulled := ball.pull_back(points, np.nextafter(1, 0)) + ball.confine(points):
-        log.warning(f"pulled {pulled} starting points back from the boundary.")
+    points = inside_ball(vectors.path, vectors.names, vectors.with_dimension(dimension))
     nodes, rows = vectors.match(names)
     return Start(nodes, points[rows], job.freeze_input_vectors)
-
-
-def _train(trainer: SgdTrainer, names: Names, output: VectorOutput, verbose: bool) -> None:
-    epochs, edges = trainer.settings.burn_in_epochs + trainer.settings.epochs, len(trainer.edges)
-    style = "5.3f" if verbose else "5.3g"
-
-    def checkpoint(done: int, objective: float) -> None:
-        if output.is_due(done):
-            output.checkpoint(names, trainer.vectors(), done, f"-objective-{objective:.3g}")
-
-    checkpoint(0, 0.0)
-    with progress_bar(epochs * edges, "edges", verbose) as bar:
-        run = trainer.epochs(reporter(bar, "lr: {:5.3f}"))
-        for number in range(1, epochs + 1):
-            log.info(f"\n{'-' * 80}\n\n\rEpoch: {number} / {epochs}")
-            epoch = next(run)
-            log.info(
-                f"Thread 0: skipped 000000/{edges:06d} problems; "
-                f"pullbacks for {epoch.pullbacks:06d}/{epoch.updates + 1:06d} updates.\n"
-                f"Epoch took {epoch.seconds:{style}} seconds; "
-                f"mean objective {epoch.mean_objective:{style}}"
-            )
-            checkpoint(number, epoch.mean_objective)

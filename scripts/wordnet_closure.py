@@ -29,8 +29,8 @@ def licence(path: Path) -> str:
     return "\n".join(notice) + "\n"
 
 
-def read_hypernyms(folder: Path) -> dict[str, list[str]]:
-    """Each synset's direct hypernyms. A synset is named after a sense of its first word."""
+def read_synsets(folder: Path) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """Each synset's direct hypernyms, and each word's synsets. A synset's first word names it."""
     senses = {fields[0]: fields[-int(fields[2]) :] for fields in records(folder / "index.noun")}
     names, parents = {}, {}
     for fields in records(folder / "data.noun"):
@@ -42,7 +42,8 @@ def read_hypernyms(folder: Path) -> dict[str, list[str]]:
             for symbol, target in zip(pointers[::4], pointers[1::4], strict=True)
             if symbol in HYPERNYM_POINTERS
         ]
-    return {names[child]: [names[parent] for parent in parents[child]] for child in parents}
+    hypernyms = {names[child]: [names[parent] for parent in parents[child]] for child in parents}
+    return hypernyms, {word: [names[offset] for offset in senses[word]] for word in senses}
 
 
 def closure(hypernyms: dict[str, list[str]]) -> list[tuple[str, str]]:
@@ -68,8 +69,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("database", type=Path)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--senses", type=Path, help="also list each word's synsets here")
     arguments = parser.parse_args()
-    nouns = closure(read_hypernyms(arguments.database))
+    hypernyms, senses = read_synsets(arguments.database)
+    if arguments.senses:
+        lines = (f"{word}\t{name}\n" for word in senses for name in senses[word])
+        arguments.senses.write_text("".join(lines), encoding="utf-8")
+    nouns = closure(hypernyms)
     write_shuffled(nouns, arguments.output / "noun_closure.tsv")
     write_shuffled(subtree(nouns, "mammal.n.01"), arguments.output / "mammal_closure.tsv")
     notice = licence(arguments.database / "data.noun")

@@ -181,7 +181,7 @@ def test_bad_starting_points_are_refused(rows, message):
 
 def test_a_starting_point_on_the_boundary_is_pulled_back():
     result = train("-epochs 0 -input-vectors " + write("start.csv", "a 0.6 0.8000001\n"))
-    assert "pulled 1 starting points" in result.stderr
+    assert "pulled 1 points" in result.stderr
     assert np.linalg.norm(trained()["a"]) == pytest.approx(1 - 1e-5, abs=1e-9)
 
 

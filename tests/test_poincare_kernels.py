@@ -70,7 +70,7 @@ def test_an_epoch_matches_the_hyperboloid_formulas(dimension, nodes, options, rn
     settings = SgdSettings(dimension=dimension, epochs=1, number_negatives=nodes, **chosen)
     trainer = SgdTrainer(edges, nodes, settings)
     expected = reference_epoch(trainer.vectors(), edges, settings)
-    (epoch,) = trainer.epochs()
+    (epoch,) = trainer.run()
     np.testing.assert_allclose(trainer.vectors(), expected, atol=1e-11, rtol=0)
     assert bool(epoch.pullbacks) == (options.get("start_lr") == 2)
 
@@ -78,7 +78,7 @@ def test_an_epoch_matches_the_hyperboloid_formulas(dimension, nodes, options, rn
 def test_equal_points_stay_where_they_are():
     start = Start(np.arange(3), np.full((3, 2), 0.3))
     trainer = SgdTrainer(np.array([[0, 1]], np.uint32), 3, SgdSettings(dimension=2), start)
-    assert [round(epoch.mean_objective, 9) for epoch in trainer.epochs()] == [0.25] * 5
+    assert [round(epoch.mean_objective, 9) for epoch in trainer.run()] == [0.25] * 5
     np.testing.assert_array_equal(trainer.vectors(), start.points)
 
 

@@ -134,7 +134,7 @@ def test_text_outputs_answer_in_names():
     run(f"{flags} -output-neighbors n -output-distances d -output-graph g -output-partition l")
     assert Path("n").read_text() == '"big cat" dog\ndog "big cat"\n"#ant" dog\n'
     assert Path("d").read_text() == "0 0.5\n0 0.5\n0 2\n"
-    assert Path("g").read_text() == '"big cat"\tdog\ndog\t"big cat"\n"#ant"\tdog\n'
+    assert Path("g").read_text() == 'big cat\tdog\ndog\tbig cat\n"#ant"\tdog\n'
     assert Path("l").read_text() == '"big cat" 0\ndog 0\n"#ant" 0\n'
     assert "Number of vertices: 3" in run("line -graph g -dimension 8 -output v").stderr
     run(f"{flags} -output-neighbors n.ivecs -output-distances d.fvecs")

@@ -1,6 +1,8 @@
 """Preparing a graph for a command, and telling the user what was found in it."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,8 +17,8 @@ log = logging.getLogger(__name__)
 MOST_NODES_SHOWN = 8
 
 
-def edges_without_loops(path: str, listed: EdgeList, directed: bool = True) -> np.ndarray:
-    """The edges in their order, and both ways if the user or the file says so."""
+def edges_without_loops(path: str, listed: EdgeList) -> np.ndarray:
+    """The edges in their order, and both ways if the file says so."""
     loops = listed.edges[:, 0] == listed.edges[:, 1]
     if loops.all():
         raise EmbedgraphError(f"{path}: every edge joins a node to itself; check the columns")
@@ -25,15 +27,13 @@ def edges_without_loops(path: str, listed: EdgeList, directed: bool = True) -> n
         example = shorten(listed.names[edges[loops.argmax(), 0]].as_py())
         log.warning(f"dropped {loops.sum()} self-loops, such as that of {example}.")
         edges = edges[~loops]
-    return edges if directed and not listed.symmetric else both_ways(edges)
+    return both_ways(edges) if listed.symmetric else edges
 
 
-def report_loops_and_repeats(listed: EdgeList) -> None:
+def report_repeats(listed: EdgeList) -> None:
     keys = np.sort(pair_keys(listed.edges))
     if repeats := np.count_nonzero(keys[1:] == keys[:-1]):
-        log.info(f"{repeats} lines repeat an earlier edge; each line counts.")
-    if count := np.count_nonzero(listed.edges[:, 0] == listed.edges[:, 1]):
-        log.info(f"{count} lines are self-loops; they train like any edge.")
+        log.info(f"{repeats} lines repeat an earlier edge.")
 
 
 def cycle_in_names(cycle: CycleError, listed: EdgeList) -> str:
@@ -41,14 +41,20 @@ def cycle_in_names(cycle: CycleError, listed: EdgeList) -> str:
     return " -> ".join([*shown, *["..."] * (len(cycle.nodes) > len(shown)), shown[0]])
 
 
-def close(path: str, listed: EdgeList, graph: Adjacency) -> Closure:
+@contextlib.contextmanager
+def naming_cycles(path: str, listed: EdgeList) -> Iterator[None]:
     try:
-        closed = closure(graph)
+        yield
     except CycleError as cycle:
         raise EmbedgraphError(
             f"{path}: is no hierarchy, for it has a cycle: {cycle_in_names(cycle, listed)}; "
             "remove one of those edges, or take the graph as it is"
         ) from None
+
+
+def close(path: str, listed: EdgeList, graph: Adjacency) -> Closure:
+    with naming_cycles(path, listed):
+        closed = closure(graph)
     added = len(closed.ancestors.targets) - len(graph.targets)
     log.info(f"The transitive closure adds {added} pairs.")
     return closed

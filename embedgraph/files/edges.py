@@ -13,7 +13,9 @@ from embedgraph.files.arrow import Names, as_numpy, text_array
 from embedgraph.files.column_words import SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS, stem
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
-from embedgraph.files.table import Table, read_table
+from embedgraph.files.obo import is_obo, obo_edges
+from embedgraph.files.reading import as_lines, read_bytes
+from embedgraph.files.table import Table, table_from_text
 from embedgraph.limits import MAX_EDGES, MAX_NODES
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,15 @@ def read_edges(
     """
     if len(form.chosen_columns) not in (0, 2, 3):
         raise SettingError("columns", "must give a source, a target and perhaps a weight")
-    table = read_table(path, form)
+    order = slice(None, None, -1 if target_first else 1)
+    text = as_lines(path, read_bytes(path), form.encoding)
+    if is_obo(text):
+        terms = [
+            pa.chunked_array([text_array(end)]) for end in zip(*obo_edges(path, text), strict=True)
+        ]
+        return EdgeList(*_numbered(path, terms, order), None, False)
+    table = table_from_text(path, text, form, numeric=False)
+    del text
     banner = table.layout.preamble[0].lower().split() if table.layout.preamble else []
     is_matrix = banner[:1] == ["%%matrixmarket"]
     if is_matrix:
@@ -60,14 +70,18 @@ def read_edges(
         weights = table.numbers(columns[2], least=0)
     elif len(columns) == 3:
         log.info(f"{path}: left out the weights in {table.column_name(columns[2])}")
-    order = slice(None, None, -1 if target_first else 1)
-    edges, names = number_names(ends[order])
-    if len(edges) > MAX_EDGES // 2 or len(names) > MAX_NODES:
-        raise EmbedgraphError(f"{path}: is past the limit of {MAX_NODES:,} lines or nodes")
+    names, edges = _numbered(path, ends, order)
     symmetric = "symmetric" in banner if is_matrix else is_konect and banner[1] == "sym"
     del table, ends
     pa.default_memory_pool().release_unused()
-    return EdgeList(names, np.ascontiguousarray(edges[:, order]), weights, symmetric)
+    return EdgeList(names, edges, weights, symmetric)
+
+
+def _numbered(path: str, ends: list[Names], order: slice) -> tuple[Names, np.ndarray]:
+    edges, names = number_names(ends[order])
+    if len(edges) > MAX_EDGES // 2 or len(names) > MAX_NODES:
+        raise EmbedgraphError(f"{path}: is past the limit of {MAX_NODES:,} lines or nodes")
+    return names, np.ascontiguousarray(edges[:, order])
 
 
 def _matrix_entries(table: Table, banner: list[str]) -> Table:

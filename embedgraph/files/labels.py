@@ -1,6 +1,8 @@
-"""Label files: a node and one or more labels to a line. A node may have several lines."""
+"""Files that say what is true of nodes: their labels, and ratings of pairs."""
 
+import logging
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,8 @@ from embedgraph.files.arrow import Names, as_numpy
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
 from embedgraph.files.table import read_table
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Labels:
 
 
 def read_labels(path: str, form: TableFormat) -> Labels:
+    """A node and one or more labels to a line. A node may have several lines."""
     table = read_table(path, form)
     first, *rest = [table.find_column(name) for name in form.chosen_columns] or range(
         len(table.columns)
@@ -34,3 +39,17 @@ def read_labels(path: str, form: TableFormat) -> Labels:
     texts = pa.chunked_array([chunk for column in columns for chunk in column.drop_null().chunks])
     numbers, labels = number_names([texts])
     return Labels(nodes, labels, np.hstack([owners, numbers]))
+
+
+def read_rated_pairs(path: str, form: TableFormat) -> list[tuple[str, str, float]]:
+    """Two words and a rating: the first two columns and the next one of numbers, unless chosen."""
+    table = read_table(path, form)
+    rated = (at for at in range(2, len(table.columns)) if table.holds_numbers(at, slice(1)))
+    columns = [table.find_column(name) for name in form.chosen_columns] or [0, 1, *islice(rated, 1)]
+    if len(columns) != 3:
+        raise table.error(
+            0, f"expected two words and a rating in {table.shown(0)}; choose three with -columns"
+        )
+    log.info(f"{path}: the rating is {table.column_name(columns[2])}")
+    words = (table.filled(column).to_pylist() for column in columns[:2])
+    return list(zip(*words, table.numbers(columns[2]).tolist(), strict=True))

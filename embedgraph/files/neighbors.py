@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names, as_arrow, as_numpy, text_array
+from embedgraph.files.edge_writer import write_edges
 from embedgraph.files.layout import Layout
 from embedgraph.files.output import open_output
 from embedgraph.files.points import BIN_TYPES, VECS_TYPES, binary_matrix
@@ -20,8 +21,6 @@ from embedgraph.files.vector_writer import (
     write_lines,
 )
 from embedgraph.files.vectors import numbered
-
-(TAB,) = text_array(["\t"])
 
 
 def check_suffix(path: str | None, *allowed: str) -> None:
@@ -79,15 +78,9 @@ def write_sparse_graph(path: str, ids: np.ndarray, distances: np.ndarray, column
 
 def write_edge_list(path: str, ids: np.ndarray, sources: Names, targets: Names) -> None:
     """A line from each row's name to each name in the row."""
-    sources, targets, width = quoted(sources), quoted(targets), ids.shape[1]
-
-    def lines(edges: slice) -> Names:
-        owners = sources.take(as_arrow(np.arange(edges.start, edges.stop) // width))
-        return joined(owners, TAB, targets.take(as_arrow(flat[edges])))
-
-    flat = ids.ravel()
+    owners = np.repeat(np.arange(len(ids), dtype=ids.dtype), ids.shape[1])
     with open_output(path) as stream:
-        write_lines(stream, len(flat), 2, lines)
+        write_edges(stream, np.column_stack([owners, ids.ravel()]), sources, targets)
 
 
 def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:

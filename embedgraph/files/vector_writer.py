@@ -18,6 +18,7 @@ from embedgraph.files.table import shorten
 from embedgraph.files.vectors import names_path
 
 NUMBERS_PER_BLOCK = 2**18
+NEEDS_QUOTES = '[ \t",;]|^[#%\ufeff]'
 NOTHING, SPACE, QUOTE, LINE_FEED = text_array(["", " ", '"', "\n"])
 
 
@@ -41,10 +42,10 @@ def check_names(names: Names, output_format: str) -> None:
             )
 
 
-def quoted(names: Names) -> Names:
+def quoted(names: Names, pattern: str = NEEDS_QUOTES) -> Names:
     """The names, CSV-quoted wherever a reader could take one for something else."""
     doubled = pc.replace_substring(names, '"', '""')
-    needs_quotes = pc.match_substring_regex(names, '[ \t",;]|^[#%\ufeff]')
+    needs_quotes = pc.match_substring_regex(names, pattern)
     return pc.if_else(needs_quotes, joined(QUOTE, doubled, QUOTE), names)
 
 

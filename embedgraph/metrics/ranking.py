@@ -1,7 +1,7 @@
-"""Where each linked node stands among all nodes, seen from its source, in the Poincaré ball.
+"""Where each linked node stands among all nodes, seen from its source.
 
-For a source p, |p - q|^2 / (1 - |q|^2) orders the nodes q as hyperbolic distance does; call it the
-key. A few sources meet one tile of nodes at a time, so no n x n matrix is ever held.
+For a source p, node q's key is |p - q|^2 times a scale. With 1 / (1 - |q|^2), keys go as hyperbolic
+distances do. A few sources meet one tile of nodes at a time, so no n x n matrix is ever held.
 """
 
 from collections.abc import Callable
@@ -25,38 +25,51 @@ WORK_PER_SLICE = 400_000_000
 
 
 class Standings(NamedTuple):
-    """For each edge of the sources asked for, at its place in the adjacency."""
+    """For each edge of the sources asked for, in the adjacency's rows, nearest first."""
 
-    keys: np.ndarray  # Ascending within a source.
-    targets: np.ndarray  # In the order of the keys.
-    no_farther: np.ndarray  # Nodes other than the source whose key is at most this one.
+    targets: np.ndarray
+    all_within: np.ndarray  # Nodes whose key is at most this one's, the source included.
+    targets_within: np.ndarray  # Those among them that are the source's targets.
+
+
+def ball_scales(points: np.ndarray) -> np.ndarray:
+    return 1 / (1 - np.einsum("ij,ij->i", points, points))
 
 
 def standings(
+    askers: np.ndarray,
     points: np.ndarray,
+    scales: np.ndarray,
     graph: Adjacency,
     sources: np.ndarray,
     workers: Workers,
-    progress: Callable[[int], object],
+    progress: Callable[[int], object] = lambda sources: None,
+    strictly: bool = False,
 ) -> Standings:
-    count, dimension = points.shape
+    """A source is its row of `askers`. With `strictly`, only smaller keys are within."""
+    (count, dimension), askers = points.shape, np.ascontiguousarray(askers)
     # A panel holds LANES nodes by coordinate, then their scales. Padding is infinitely far.
     padded = np.full((round_up(count, TILE), dimension + 1), np.inf)
-    padded[:count, :-1] = points
-    padded[:count, -1] = 1 / (1 - np.einsum("ij,ij->i", points, points))
+    padded[:count, :-1], padded[:count, -1] = points, scales
     panels = aligned_zeros((len(padded) // LANES, dimension + 1, LANES), np.float64)
     panels[:] = padded.reshape(-1, LANES, dimension + 1).transpose(0, 2, 1)
 
     keys, owners = np.zeros(len(graph.targets)), graph.sources()
-    _pair_keys(padded, owners, graph.targets, keys)
+    _pair_keys(askers, padded, owners, graph.targets, keys)
     order = np.lexsort((keys, owners))
     keys, arrivals = keys[order], np.zeros(len(keys), np.int64)
+    ties = np.flatnonzero(np.r_[True, (owners[1:] != owners[:-1]) | (keys[1:] != keys[:-1]), True])
+    targets_within = (
+        np.repeat(ties[:-1] if strictly else ties[1:], np.diff(ties)) - graph.starts[owners]
+    )
+    if strictly:
+        keys = np.nextafter(keys, -1)
 
     def run(part: slice) -> int:
         # Repeating the last source fills the group; the kernel counts only the true ones.
         group = np.pad(sources[part], (0, SOURCES), mode="edge").astype(np.uint32)
         scratch = aligned_zeros((SOURCES, TILE), np.float64)
-        _count_arrivals(padded, panels, group, graph.starts, keys, arrivals, scratch)
+        _count_arrivals(askers, panels, group, graph.starts, keys, arrivals, scratch)
         return part.stop - part.start
 
     most = min(max(WORK_PER_SLICE // padded.size, 4 * SOURCES), 512)
@@ -64,7 +77,7 @@ def standings(
         progress(done)
     running = np.cumsum(arrivals)
     before = np.r_[0, running][graph.starts[owners]]
-    return Standings(keys, graph.targets[order], running - before - 1)
+    return Standings(graph.targets[order], running - before, targets_within)
 
 
 @inline
@@ -76,12 +89,14 @@ def _add_square(sums: Vector, coordinates: Vector, coordinate: float) -> Vector:
 
 @kernel
 def _pair_keys(
-    rows: np.ndarray, sources: np.ndarray, targets: np.ndarray, keys: np.ndarray
+    askers: np.ndarray, rows: np.ndarray, sources: np.ndarray, targets: np.ndarray, keys: np.ndarray
 ) -> None:
     for pair in range(len(keys)):
         gap = simd.splat(0.0, 1)
         for axis in range(rows.shape[1] - 1):
-            gap = _add_square(gap, load(rows, (targets[pair], axis), 1), rows[sources[pair], axis])
+            gap = _add_square(
+                gap, load(rows, (targets[pair], axis), 1), askers[sources[pair], axis]
+            )
         store(keys, pair, gap * rows[targets[pair], -1])
 
 
@@ -90,7 +105,7 @@ def _fill_keys(
     rows: np.ndarray, panels: np.ndarray, first: int, group: np.ndarray, out: np.ndarray
 ) -> None:
     """The keys of the tile that starts at panel `first`, for SOURCES sources."""
-    dimension = rows.shape[1] - 1
+    dimension = rows.shape[1]
     x0, x1, x2, x3 = rows[group[0]], rows[group[1]], rows[group[2]], rows[group[3]]
     for panel in range(TILE // LANES):
         gap0 = gap1 = gap2 = gap3 = simd.splat(0.0, LANES)

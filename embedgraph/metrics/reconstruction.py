@@ -7,7 +7,7 @@ import numpy as np
 
 from embedgraph.compute.threads import Workers
 from embedgraph.graph.adjacency import Adjacency
-from embedgraph.metrics.ranking import standings
+from embedgraph.metrics.ranking import ball_scales, standings
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,6 @@ class Reconstruction:
     mean_rank: float  # Over pairs.
     precision_at_1: float  # Over pairs.
     map: float  # Over sources.
-
-
-def last_of_ties(owners: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """For each place, the last place that has the same owner and key."""
-    ends = np.flatnonzero(np.r_[(owners[1:] != owners[:-1]) | (keys[1:] != keys[:-1]), True])
-    return np.repeat(ends, np.diff(ends, prepend=-1))
 
 
 def score_reconstruction(
@@ -36,11 +30,10 @@ def score_reconstruction(
     target: a tie counts against it.
     """
     with Workers(threads) as workers:
-        found = standings(points, graph, sources, workers, progress)
+        found = standings(points, points, ball_scales(points), graph, sources, workers, progress)
     owners = graph.sources()
     scored = np.isin(owners, sources)
-    targets_within = (last_of_ties(owners, found.keys) + 1 - graph.starts[owners])[scored]
-    all_within = found.no_farther[scored]
+    targets_within, all_within = found.targets_within[scored], found.all_within[scored] - 1
     ranks = 1 + all_within - targets_within
     shares = targets_within / all_within / graph.degrees()[owners[scored]]
     return Reconstruction(

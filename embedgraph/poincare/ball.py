@@ -14,6 +14,13 @@ def norms(points: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", points, points))
 
 
+def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Hyperbolic distances along the last axis, which broadcast like any numpy operation."""
+    rooms = (1 - np.square(first).sum(axis=-1)) * (1 - np.square(second).sum(axis=-1))
+    # Equal to the usual acosh(1 + 2t), which rounds to zero for close points.
+    return 2 * np.arcsinh(np.sqrt(np.square(first - second).sum(axis=-1) / rooms))
+
+
 def pull_back(points: np.ndarray, beyond: float, to: float = BOUNDARY_NORM) -> int:
     """Rescale, in place, the rows whose norm exceeds `beyond`. Returns how many there were."""
     lengths = norms(points)

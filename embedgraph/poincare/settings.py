@@ -1,10 +1,10 @@
 """What a Poincaré run can be asked to do. Cheap to import."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from embedgraph import limits
-from embedgraph.errors import check_positive, check_range
+from embedgraph.errors import SettingError, check_positive, check_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,3 +54,96 @@ class SgdSettings:
             distribution_power=1.0,
         )
         return [settings for settings in (burn_in, self) if settings.epochs]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSettings:
+    """The hierarchy fit. Its result does not depend on the threads."""
+
+    dimension: int = SgdSettings.dimension
+    iterations: int | None = None
+    threads: int | None = None
+    seed: int = SgdSettings.seed
+
+    def __post_init__(self) -> None:
+        check_range("dimension", self.dimension, 2, limits.MAX_DIMENSION)
+        check_range("iterations", self.iterations, 0)
+        check_range("threads", self.threads, 1, limits.MAX_THREADS)
+        check_range("seed", self.seed, 0, limits.MAX_SEED)
+
+    def iteration_count(self, node_count: int) -> int:
+        if self.iterations is not None:
+            return self.iterations
+        # Small hierarchies can afford more, and higher dimensions need fewer.
+        usual = min(max(30_000_000 / node_count, 250), 1000)
+        return round(usual * min(max((10 / self.dimension) ** 0.5, 0.3), 1.25))
+
+
+METHODS = ("auto", "sgd", "hierarchy")
+SHARED_SETTINGS = frozenset({"dimension", "threads", "seed"})
+
+
+def tuning_free_schedule(edge_count: int, is_warm: bool) -> dict[str, Any]:
+    """SGD for a graph of unknown kind: the two-pass recipe, with a rate that falls to the end."""
+    epochs = min(max(60_000_000 // edge_count, 30), 500)
+    return {
+        "burn_in_epochs": 0 if is_warm else epochs // 10,
+        "epochs": epochs,
+        "start_lr": 0.1 if is_warm else 0.5,
+        "end_lr": 0.005,
+        "number_negatives": 20,
+        "distribution_power": 0.0,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user asked for, before the graph has settled the method."""
+
+    method: str = "auto"
+    iterations: int | None = None
+    directed: bool = True
+    closure: bool = False
+    given: dict[str, Any] = field(default_factory=dict)  # The fields of SgdSettings that were set.
+
+    def __post_init__(self) -> None:
+        self.sgd_settings({})
+        if self.method not in METHODS:
+            raise SettingError(
+                "method", f"must be one of {', '.join(METHODS)}, not {self.method!r}"
+            )
+        if self.closure and not self.directed:
+            raise SettingError(
+                "closure", "is for hierarchies, so it cannot go with undirected edges"
+            )
+        if self.method == "hierarchy" or self.iterations is not None:
+            self.fit_settings()
+            if reason := self.reason_for_sgd():
+                name = "method" if self.method == "hierarchy" else "iterations"
+                raise SettingError(
+                    name, f"asks for the hierarchy fit, which conflicts with SGD ({reason})"
+                )
+
+    @property
+    def sgd_tuning(self) -> list[str]:
+        return sorted(set(self.given) - SHARED_SETTINGS)
+
+    @property
+    def dimension(self) -> int:
+        return self.given.get("dimension", SgdSettings.dimension)
+
+    def reason_for_sgd(self) -> str | None:
+        if self.method == "sgd":
+            return "as asked"
+        if self.sgd_tuning:
+            return f"{self.sgd_tuning[0].replace('_', '-')} was given"
+        if not self.directed:
+            return "the edges go both ways"
+        return "the fit needs two dimensions" if self.dimension == 1 else None
+
+    def sgd_settings(self, defaults: dict[str, Any]) -> SgdSettings:
+        return SgdSettings(**defaults | self.given)
+
+    def fit_settings(self) -> FitSettings:
+        shared = {name: self.given[name] for name in SHARED_SETTINGS & set(self.given)}
+        return FitSettings(iterations=self.iterations, **shared)

@@ -64,7 +64,7 @@ class SgdTrainer:
         ball.confine(self.points)
         return self.points
 
-    def epochs(
+    def run(
         self, progress: Callable[[int, float], object] = lambda edges, rate: None
     ) -> Iterator[Epoch]:
         """Train, one epoch for each item. `progress` hears of each batch of edges and its rate."""

@@ -4,11 +4,13 @@ import contextlib
 import sys
 import tempfile
 
-from scripts.benchmarks import line, poincare, rsfk
+from scripts.benchmarks import hierarchy, line, poincare, rsfk
 
 SUITES = {
     "poincare-sgd": poincare.sgd,
     "poincare-commands": poincare.commands,
+    "hierarchy": hierarchy.fits,
+    "hierarchy-uses": hierarchy.uses,
     "line-speed": line.speed,
     "line-files": line.around_training,
     "line-class": line.python_class,

@@ -1,0 +1,99 @@
+"""`evaluate split` and `evaluate links`."""
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from embedgraph.console.ball_vectors import inside_ball
+from embedgraph.console.graphs import close, edges_without_loops
+from embedgraph.console.logs import log
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.edge_writer import write_edges
+from embedgraph.files.edges import read_edges
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.numbering import number_names
+from embedgraph.files.output import check_outputs, open_output
+from embedgraph.files.vectors import read_vectors
+from embedgraph.graph.adjacency import adjacency, both_ways, pair_keys
+from embedgraph.graph.hierarchy import CycleError, as_hierarchy, closure
+from embedgraph.graph.split import held_out_edges
+from embedgraph.metrics.links import LinkTask, as_matrix
+from evaluate_cli.results import print_scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitJob:
+    graph: str
+    train: str
+    held_out: str
+    held_out_share: float
+    closure: bool
+    seed: int
+    as_json: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinksJob:
+    graph: str
+    held_out: str
+    vectors: str
+    metric: str
+    as_json: bool
+    threads: int | None = None
+
+
+def split(job: SplitJob, form: TableFormat) -> None:
+    check_outputs([job.train, job.held_out], [job.graph])
+    listed = read_edges(job.graph, form, weighted=not job.closure)
+    edges, count = listed.edges, len(listed.names)
+    if job.closure:
+        pairs = close(job.graph, listed, adjacency(edges_without_loops(job.graph, listed), count))
+        edges = np.vstack([pairs.ancestors.edges(), edges[edges[:, 0] == edges[:, 1]]])
+        edges = np.random.default_rng(job.seed).permutation(edges)
+    held, share = held_out_edges(edges, count, job.held_out_share, job.seed)
+    if not held.any():
+        raise EmbedgraphError(
+            f"{job.graph}: is a tree, so it has no edge to spare; give --closure to hold out pairs "
+            "of a node and an ancestor"
+        )
+    if share < 0.9 * job.held_out_share:
+        log.warning(f"only {share:.1%} of the pairs can go without splitting the graph.")
+    with open_output(job.train) as train, open_output(job.held_out) as held_out:
+        for stream, mask in (train, ~held), (held_out, held):
+            weights = None if listed.weights is None else listed.weights[mask]
+            write_edges(stream, edges[mask], listed.names, listed.names, weights)
+            stream.flush()  # A full disk must show before either file takes its name.
+    counts = {"train_edges": int((~held).sum()), "held_out_edges": int(held.sum())}
+    print_scores(counts, job.as_json)
+
+
+def links(job: LinksJob, form: TableFormat) -> None:
+    known, unknown = read_edges(job.graph, form), read_edges(job.held_out, form)
+    numbers, names = number_names([pa.chunked_array([known.names, unknown.names])])
+    train = edges_without_loops(job.graph, known)
+    held_out = numbers[len(known.names) :, 0][edges_without_loops(job.held_out, unknown)]
+    vectors, count = read_vectors(job.vectors).of(names).astype(np.float64), len(names)
+    if job.metric == "poincare":
+        vectors = inside_ball(job.vectors, names, vectors)
+    is_hierarchy = False
+    with contextlib.suppress(CycleError):
+        is_hierarchy = as_hierarchy(adjacency(np.vstack([train, held_out]), count)) is not None
+    if not is_hierarchy:
+        train, held_out = both_ways(train), both_ways(held_out)
+    if (leaked := np.isin(pair_keys(held_out), pair_keys(train))).any():
+        pair = " and ".join(repr(names[node].as_py()) for node in held_out[leaked.argmax()])
+        raise EmbedgraphError(
+            f"{job.held_out}: {pair} are linked in {job.graph} too; make both files with evaluate "
+            f"split"
+        )
+
+    task, graph = LinkTask(train, held_out, count), adjacency(train, count)
+    matrix = as_matrix(closure(graph).ancestors if is_hierarchy else graph)
+    baseline = task.by_counts(lambda rows: matrix[rows] if is_hierarchy else matrix[rows] @ matrix)
+    scores = task.by_vectors(vectors, job.metric, job.threads)
+    name = {"baseline": "transitive closure" if is_hierarchy else "common neighbours"}
+    print_scores(
+        scores | name | {f"baseline_{key}": value for key, value in baseline.items()}, job.as_json
+    )

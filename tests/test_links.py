@@ -1,0 +1,103 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import AWKWARD, MAMMALS, run, write
+
+from embedgraph.graph.adjacency import adjacency
+from embedgraph.metrics.links import LinkTask, as_matrix
+from embedgraph.poincare import ball
+
+FILES = "--train t --held-out h"
+
+
+def lines(path):
+    return [tuple(line.split("\t")) for line in Path(path).read_text().splitlines()]
+
+
+def links(flags=""):
+    return json.loads(
+        run(f"evaluate links --json --graph t --held-out h --vectors v {flags}").stdout
+    )
+
+
+def reference(score, train, held_out):
+    linked = np.eye(len(score), dtype=bool)
+    linked[tuple(np.vstack([train, held_out]).T)] = True
+    ranks, precisions, aucs = [], [], []
+    for u in np.unique(held_out[:, 0]):
+        own, strangers = score[u, held_out[held_out[:, 0] == u, 1]][:, None], score[u, ~linked[u]]
+        ahead = np.sort((strangers > own).sum(axis=1) + (strangers == own).sum(axis=1) / 2)
+        found = np.arange(1, len(ahead) + 1)
+        ranks, aucs = [*ranks, *(1 + ahead)], [*aucs, *(1 - ahead / len(strangers))]
+        precisions.append(np.mean(found / (found + ahead)))
+    return {"mean_rank": np.mean(ranks), "map": np.mean(precisions), "auc": np.mean(aucs)}
+
+
+@pytest.mark.parametrize("metric", ["poincare", "dot", "cosine", "counts"])
+def test_link_scores_match_numpy(metric, rng):
+    pairs = rng.permutation(np.argwhere((rng.random((60, 60)) < 0.1) & ~np.eye(60, dtype=bool)))
+    train, held_out = np.split(pairs.astype(np.uint32), [250])
+    task, points = LinkTask(train, held_out, 60), rng.uniform(-0.5, 0.5, (60, 3))
+    points[:10] = points[10:20]
+    rows = points / ball.norms(points)[:, None] if metric == "cosine" else points
+    if metric == "counts":
+        matrix = as_matrix(adjacency(train, 60))
+        found, score = (
+            task.by_counts(lambda some: matrix[some] @ matrix),
+            (matrix @ matrix).toarray(),
+        )
+    else:
+        found, score = task.by_vectors(points, metric, 2), (rows[:, None] * rows).sum(axis=2)
+        score = -ball.distances(points[:, None], points) if metric == "poincare" else score
+    assert found == pytest.approx(reference(score, train, held_out))
+
+
+def test_a_hierarchy_is_split_and_predicted_beside_its_closure():
+    run(f"evaluate split {FILES} --graph", MAMMALS)
+    assert sorted(lines("t") + lines("h")) == sorted(lines(MAMMALS))
+    assert (len(lines("h")), len(np.unique(lines("t")))) == (654, 1182)
+    run("poincare -graph t -dimension 10 -output-vectors v")
+    found = links()
+    assert found["baseline"] == "transitive closure"
+    assert 0.7 < found["baseline_map"] < 1
+    assert found["auc"] > 0.9
+
+
+def test_a_network_keeps_each_pair_with_its_reverse_and_its_weight(rng):
+    pairs = [(a, b) for a in range(40) for b in range(40) if a != b and a // 10 == b // 10]
+    write("g", "".join(f"n{a} n{b} {a + b}\n" for a, b in pairs) + "lone lone 1\n")
+    run(f"evaluate split {FILES} --graph g --held-out-share 0.2")
+    held = lines("h")
+    assert {(b, a, weight) for a, b, weight in held} == set(held)
+    assert set(held).isdisjoint(lines("t"))
+    assert ("lone", "lone", "1") in lines("t")
+    run("line -graph t -dimension 8 -output v")
+    found = links("--metric cosine")
+    assert (found["baseline"], found["baseline_auc"]) == ("common neighbours", 1)
+    assert found["auc"] > 0.95
+    assert (
+        "are linked in g too"
+        in run("evaluate links --graph g --held-out h --vectors v --metric dot", code=1).stderr
+    )
+
+
+def test_a_tree_has_no_edge_to_spare():
+    command = f"evaluate split {FILES} --columns 2,1 --graph", AWKWARD / "parent-first-tree.tsv"
+    assert "--closure" in run(*command, code=1).stderr
+    assert not Path("t").exists()
+    run(*command, "--closure")
+    assert len(lines("t") + lines("h")) == 16
+
+
+def test_entailment_matches_words_to_their_nearest_senses():
+    write("v", "animal.n.01 0.3 0\ndog.n.01 0.8 0\ndog.n.02 -0.9 0.1\nfern.n.01 0 0.8\n")
+    write(
+        "p",
+        "WORD1 WORD2 POS SCORE\nDog animal N 6\ndog fern N 2\nanimal dog N 1\nhound animal N 5\n",
+    )
+    command = "evaluate entailment --json --vectors v --pairs p"
+    assert json.loads(run(command).stdout) == {"spearman": 1, "pairs": 3, "pairs_left_out": 1}
+    write("s", "dog\tdog.n.02\nhound\tdog.n.01\nanimal\tanimal.n.01\n")
+    assert json.loads(run(f"{command} --senses s").stdout)["pairs"] == 3
