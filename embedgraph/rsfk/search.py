@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -54,6 +54,8 @@ def find_neighbors(
     progress: Progress = lambda share, recall: None,
 ) -> Neighbors:
     """`progress` hears each further share of the work that is done, and the recall so far."""
+    if settings.n_trees is not None:  # Then the recall only sizes the samples.
+        settings = replace(settings, recall=SearchSettings.recall)
     with Workers(settings.threads) as workers:
         return _Search(points, queries, settings, workers, progress).run()
 
@@ -212,7 +214,7 @@ class _Search:
         ):
             return False
         if rounds is None and settings.n_trees:
-            rounds = int(planner.miss > 1 - SearchSettings.recall)
+            rounds = int(planner.miss > 1 - settings.recall)
         for _ in range(rounds or 0):
             explore(planner.best_way(planner.ways_to_explore()).reach)
         self._fill_short_lists(steps)

@@ -36,10 +36,9 @@ class Schedule:
 def schedule_for(node_count: int, dimension: int, moves_known_nodes: bool) -> Schedule:
     schedule = Schedule()
     if dimension == 2:  # Subtrees cannot pass one another there, so long steps only tangle them.
-        is_crowded = node_count > CROWDED_PLANE
-        schedule = Schedule(
-            0.02, 300.0 if is_crowded else 30.0, ((1, 1.0), (2, 1.0), (3, 1.0)), is_crowded
-        )
-    return (
-        replace(schedule, rate=schedule.rate * WARM_START_SHARE) if moves_known_nodes else schedule
-    )
+        schedule = Schedule(rate=0.01, stages=((1, 1.0), (2, 1.0), (3, 1.0)))
+        if node_count > CROWDED_PLANE:
+            schedule = replace(schedule, rate=0.02, penalty=300.0, on_the_rim=True)
+    if moves_known_nodes:
+        return replace(schedule, rate=schedule.rate * WARM_START_SHARE)
+    return schedule
