@@ -75,7 +75,7 @@ class FitSettings:
         if self.iterations is not None:
             return self.iterations
         # Small hierarchies can afford more, and higher dimensions need fewer.
-        usual = min(max(24_000_000 / node_count, 200), 1000)
+        usual = min(max(24_000_000 / node_count, 290), 1000)
         return round(usual * min(max((10 / self.dimension) ** 0.7, 0.35), 1.6))
 
 
