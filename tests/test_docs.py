@@ -14,7 +14,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_commands_shown_parse():
-    lines = [line.split() for page in PAGES for line in re.findall(r"^    (.+)", page.read_text(), re.M)]
+    lines = [
+        line.split() for page in PAGES for line in re.findall(r"^    (.+)", page.read_text(), re.M)
+    ]
     shown = [words for words in lines if words[0] in COMMANDS]
     assert len(shown) > 10
     for name, *words in shown:

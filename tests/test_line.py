@@ -15,7 +15,8 @@ from sklearn.metrics import f1_score
 
 from embedgraph import LINE, FirstOrderLINE
 from embedgraph.files.arrow import text_array
-from embedgraph.files.formats import CPP_TEXT_FORMAT
+from embedgraph.files.formats import CPP_TEXT_FORMAT, TableFormat
+from embedgraph.files.labels import read_labels
 from embedgraph.files.vector_writer import write_vectors
 from embedgraph.files.vectors import read_vectors
 from embedgraph.line.model import to_unit_length
@@ -259,3 +260,13 @@ def test_the_quality_preset_on_cora():
     run("line -preset quality -dimension 128 -output v -graph", shared("data/cora.edges.txt"))
     result = run("evaluate classify --json --vectors v --labels", shared("data/cora.labels.txt"))
     assert json.loads(result.stdout)["micro_f1"] > 0.8
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a x\nb y z\n", "label,node\nx,a\ny,b\nz,b\n", "node,label,remarks\na,x,new\nb,y,\nb,z,old\n"],
+)
+def test_label_files_are_read_by_their_headings(text):
+    found = read_labels(write("labels", text), TableFormat())
+    assert (found.nodes.to_pylist(), found.labels.to_pylist()) == (["a", "b"], ["x", "y", "z"])
+    assert found.memberships.tolist() == [[0, 0], [1, 1], [1, 2]]

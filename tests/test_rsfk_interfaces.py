@@ -120,6 +120,7 @@ def test_row_names(text, form, names, width):
         ("p", "0,1\n0.5,0.25\n0.1,0.2\n", "-header"),
         ("p", "0.5,1\n0.7,2\nn/a,3\n", "p:3: column 1"),
         ("p.fbin", np.array([2**31, 2**31, 0], "<u4").tobytes(), "do not match"),
+        ("p", "a,1,x\nb,2,y\n", "column 3 holds text.*-columns"),
         ("p.fvecs", b"", "do not match"),
     ],
 )

@@ -11,10 +11,14 @@ TARGET_WORDS = frozenset(
     | {"superclass", "broader", "supertype", "cited", "followee", "receiver", "manager"}
 )
 WEIGHT_WORDS = frozenset({"weight", "weights", "value", "count", "score", "strength"})
-OTHER_WORDS = frozenset(
+NODE_WORDS = frozenset(
     {"id", "node", "vertex", "name", "word", "term", "concept", "user", "item", "entity", "gene"}
-    | {"label", "labels", "class", "category", "group", "type", "index", "head", "tail"}
-    | {"subject", "object", "protein", "column", "col"}
+)
+LABEL_WORDS = frozenset({"label", "labels", "class", "category", "group", "type"})
+OTHER_WORDS = (
+    NODE_WORDS
+    | LABEL_WORDS
+    | {"index", "head", "tail", "subject", "object", "protein", "column", "col"}
 )
 ALL_WORDS = SOURCE_WORDS | TARGET_WORDS | WEIGHT_WORDS | OTHER_WORDS
 
@@ -27,8 +31,13 @@ def stem(heading: str) -> str:
 
 
 def are_column_words(headings: list[str]) -> bool:
-    """Whether all are usual words, or two of them name the ends of an edge."""
+    """Whether all are usual words, or two name an edge's ends or a node and a label."""
     stems = {stem(heading) for heading in headings if heading}
     digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
     names_ends = bool(stems & SOURCE_WORDS and stems & TARGET_WORDS) or digits >= {"1", "2"}
-    return bool(stems) and (stems <= ALL_WORDS or names_ends)
+    names_labels = bool(stems & NODE_WORDS and stems & LABEL_WORDS)
+    return bool(stems) and (stems <= ALL_WORDS or names_ends or names_labels)
+
+
+def columns_headed(header: list[str] | None, words: frozenset[str]) -> list[int]:
+    return [column for column, heading in enumerate(header or []) if stem(heading) in words]

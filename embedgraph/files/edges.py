@@ -10,7 +10,13 @@ import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError, SettingError
 from embedgraph.files.arrow import Names, as_numpy, text_array
-from embedgraph.files.column_words import SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS, stem
+from embedgraph.files.column_words import (
+    SOURCE_WORDS,
+    TARGET_WORDS,
+    WEIGHT_WORDS,
+    columns_headed,
+    stem,
+)
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
 from embedgraph.files.obo import is_obo, obo_edges
@@ -108,8 +114,7 @@ def _refuse_late_comment(table: Table) -> None:
 
 def _columns_by_heading(header: list[str]) -> list[int] | None:
     source, target, weight = (
-        [column for column, heading in enumerate(header) if stem(heading) in words]
-        for words in (SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS)
+        columns_headed(header, words) for words in (SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS)
     )
     if not source and not target:  # As in id1 and id2.
         source, target = (

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from embedgraph.files.arrow import Names, as_numpy
+from embedgraph.files.column_words import LABEL_WORDS, NODE_WORDS, columns_headed
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
-from embedgraph.files.table import read_table
+from embedgraph.files.table import Table, read_table
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +23,25 @@ class Labels:
     memberships: np.ndarray  # (pairs, 2): a node's number and a label's.
 
 
+def _label_columns(table: Table) -> list[int]:
+    """The node's column and its labels': as the header names them, or else all in order."""
+    nodes, labels = (columns_headed(table.header, words) for words in (NODE_WORDS, LABEL_WORDS))
+    if not (table.header and nodes and labels):
+        return list(range(len(table.columns)))
+    columns = [nodes[0], *labels, *(at for at, heading in enumerate(table.header) if not heading)]
+    if columns != list(range(len(table.columns))):
+        log.info(
+            f"{table.path}: the node is {table.column_name(nodes[0])}, and its label "
+            f"{table.column_name(labels[0])}"
+        )
+    return columns
+
+
 def read_labels(path: str, form: TableFormat) -> Labels:
     """A node and one or more labels to a line. A node may have several lines."""
     table = read_table(path, form)
-    first, *rest = [table.find_column(name) for name in form.chosen_columns] or range(
-        len(table.columns)
+    first, *rest = [table.find_column(name) for name in form.chosen_columns] or _label_columns(
+        table
     )
     if not rest:
         raise table.error(

@@ -101,6 +101,15 @@ def _points_in_table(table: Table, form: TableFormat) -> Points:
                 f"coordinate)"
             )
     columns = chosen or list(range(has_names, len(table.columns)))
+    for column in [] if chosen else columns:
+        if not any(
+            map(is_number, table.columns[column][:SAMPLE_LINES].drop_null().to_pylist() or ["0"])
+        ):
+            raise table.error(
+                0,
+                f"{table.column_name(column)} holds text, as in {table.shown(0)}; choose the "
+                f"coordinates with -columns",
+            )
     names = table.filled(0).cast(pa.large_string()).combine_chunks() if has_names else None
     return Points(table.path, matrix_in_table(table, columns), names, table.lines)
 

@@ -100,10 +100,11 @@ def speed() -> None:
 
 
 def around_training() -> None:
-    net = write_net(generated_edges(), both_ways=False, weighted=True)
     heading("Around training, on the 1 M nodes and 10 M edges", "Step", "Seconds", "Peak MB")
-    before = warm(sys.executable, "-c", UP_TO_THE_FIRST_SAMPLE, net)
-    row("all before the first sample", before.seconds, before.peak_mb)
+    for weights in "1 to 9", "equal":
+        net = write_net(generated_edges(), both_ways=False, weighted=weights != "equal")
+        before = warm(sys.executable, "-c", UP_TO_THE_FIRST_SAMPLE, net)
+        row(f"all before the first sample, weights {weights}", before.seconds, before.peak_mb)
     command = f"line -train {net} -size 128 -order 1 -samples 0.01 -output vectors.txt".split()
     for name, more in ("six decimals", []), ("exact digits", ["-output-format", "csv"]):
         finished = warm(*command, *more, runs=1)
