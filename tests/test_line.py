@@ -270,3 +270,11 @@ def test_label_files_are_read_by_their_headings(text):
     found = read_labels(write("labels", text), TableFormat())
     assert (found.nodes.to_pylist(), found.labels.to_pylist()) == (["a", "b"], ["x", "y", "z"])
     assert found.memberships.tolist() == [[0, 0], [1, 1], [1, 2]]
+
+
+def test_first_order_on_blogcatalog_keeps_up_with_the_cpp_program():
+    flags = "-directed 0 -order 1 -size 128 -samples 50 -binary 1 -output v"
+    run(f"line {flags} -train", shared("data/blogcatalog.edges.tsv.gz"))
+    command = "evaluate classify --json --splits 2 --vectors v --labels"
+    found = json.loads(run(command, shared("data/blogcatalog.labels.txt")).stdout)
+    assert found["micro_f1"] > 0.368  # C++: 0.382. With negatives from one block: 0.360.

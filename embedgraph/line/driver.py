@@ -188,6 +188,7 @@ class _Stepper:
             int(settings.number_negatives),
             float(settings.negative_weight),
             float(settings.weight_decay),
+            self.model.vertex is self.model.context and len(trainer.blocks.source_shares) > 0,
         )
         next_visit, most = (
             np.array([first]),
@@ -236,5 +237,7 @@ def _blocks(
             f"{untrained} of {node_count} nodes have no edge from them, and stay untrained{remedy}."
         )
     as_negative = (degrees / degrees.max()) ** settings.distribution_power
-    as_target = incoming if settings.directed else degrees
-    return grid.deal_blocks(as_target, as_negative, len(edges) * (1 + (not settings.directed)))
+    as_source, as_target = (outgoing, incoming) if settings.directed else (degrees, degrees)
+    return grid.deal_blocks(
+        as_source, as_target, as_negative, len(edges) * (1 + (not settings.directed))
+    )

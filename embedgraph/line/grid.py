@@ -24,6 +24,7 @@ class Blocks(NamedTuple):
     # A block's share of that weight over its share of the targets. Scaling the number of negatives
     # by this keeps their distribution over the whole graph exact.
     negative_shares: np.ndarray
+    source_shares: np.ndarray  # The same over its share of the sources; empty if out of balance.
 
 
 class Cells(NamedTuple):
@@ -42,7 +43,13 @@ class Visits(NamedTuple):
     turns_per_sweep: int
 
 
-def deal_blocks(as_target: np.ndarray, as_negative: np.ndarray, edge_count: int) -> Blocks:
+def _is_balanced(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool((np.maximum(first, second) < MOST_IMBALANCE * np.minimum(first, second)).all())
+
+
+def deal_blocks(
+    as_source: np.ndarray, as_target: np.ndarray, as_negative: np.ndarray, edge_count: int
+) -> Blocks:
     """Blocks of about equal weight, as many as the graph allows. Threads have no say in it."""
     heaviest_first = np.lexsort((-as_negative, -as_target))
     places = np.arange(len(as_target))
@@ -51,17 +58,17 @@ def deal_blocks(as_target: np.ndarray, as_negative: np.ndarray, edge_count: int)
     while True:
         there_and_back = places % (2 * count)
         of_node[heaviest_first] = np.minimum(there_and_back, 2 * count - 1 - there_and_back)
-        targets, negatives = (
-            np.bincount(of_node, w / w.sum(), count) for w in (as_target, as_negative)
+        sources, targets, negatives = (
+            np.bincount(of_node, w / w.sum(), count) for w in (as_source, as_target, as_negative)
         )
-        if (np.maximum(targets, negatives) < MOST_IMBALANCE * np.minimum(targets, negatives)).all():
+        if _is_balanced(targets, negatives):
             break
         count //= 2  # A few hubs outweigh whole blocks.
     members = np.argsort(of_node, kind="stable").astype(np.uint32)
     starts = np.r_[0, np.cumsum(np.bincount(of_node))]
-    return Blocks(
-        of_node, starts, members, alias_tables(as_negative[members], starts), negatives / targets
-    )
+    noise = alias_tables(as_negative[members], starts)
+    source_shares = negatives / sources if _is_balanced(sources, negatives) else np.empty(0)
+    return Blocks(of_node, starts, members, noise, negatives / targets, source_shares)
 
 
 def sort_into_cells(

@@ -17,7 +17,7 @@ from embedgraph.graph import alias
 from embedgraph.line.grid import Blocks, Cells, Visits
 from embedgraph.line.group_kernel import GROUP, Model, Step, Workspace, train_group
 
-BATCH_GROUPS = 64  # Drawn at once, so that the misses in the tables overlap.
+BATCH_GROUPS = 16  # Drawn at once, so that the misses in the tables overlap.
 LOSS, LOSS_SAMPLES = 0, 1
 
 
@@ -32,6 +32,9 @@ class Stretch(NamedTuple):
     negatives: int
     negative_weight: float
     weight_decay: float
+    # With one matrix, negatives from the targets' block alone push the two blocks apart as wholes,
+    # which costs two points of F1. Half then come from the sources' block, which is held too.
+    negatives_from_both: bool
 
 
 class Batch(NamedTuple):
@@ -105,11 +108,10 @@ def run_visits(
             return
         sweep, visit = divmod(number, len(visits.cells))
         cell, key = visits.cells[visit], random_bits(stretch.key, number)
-        block = cell % len(blocks.negative_shares)
+        source_block, target_block = divmod(cell, len(blocks.negative_shares))
         groups = _share_of_turn(
             sweep, stretch.groups_per_sweep * cells.shares[cell], stretch.key + unsigned(cell)
         )
-        mean_negatives = stretch.negatives * blocks.negative_shares[block]
         step = Step(
             stretch.rates[sweep - stretch.first_sweep],
             stretch.negative_weight,
@@ -122,6 +124,13 @@ def run_visits(
         drawn = 0
         for first in range(0, groups, BATCH_GROUPS):
             size, used, count = min(BATCH_GROUPS, groups - first), 0, 0
+            block, shares = target_block, blocks.negative_shares
+            if (
+                stretch.negatives_from_both
+                and (first // BATCH_GROUPS + signed(key >> unsigned(63))) & 1
+            ):
+                block, shares = source_block, blocks.source_shares
+            mean_negatives = stretch.negatives * shares[block]
             draw_samples(cells, cell, key, first * GROUP, (size + 1) * GROUP, batch)
             draw_negatives(
                 blocks,
