@@ -8,6 +8,7 @@ from pyarrow import csv
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names, as_arrow, as_numpy, text_array
 from embedgraph.files.edge_writer import write_edges_by_source
+from embedgraph.files.csv_parser import parse_csv
 from embedgraph.files.layout import Layout
 from embedgraph.files.matrix_writer import write_csr, write_npy, write_vecs
 from embedgraph.files.output import open_output
@@ -82,11 +83,12 @@ def write_edge_list(path: str, ids: np.ndarray, sources: Names, targets: Names) 
 def _plain_numbers(data: np.ndarray) -> np.ndarray | None:
     """The rows, if they are just as we write them. Else the reader of tables is needed."""
     try:
-        table = csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)),
+        table = parse_csv(
+            data,
             csv.ReadOptions(autogenerate_column_names=True),
-            csv.ParseOptions(delimiter=" ", quote_char=False),
             csv.ConvertOptions(default_column_type=pa.int32(), null_values=[]),
+            delimiter=" ",
+            quote_char=False,
         )
     except pa.ArrowInvalid:
         return None

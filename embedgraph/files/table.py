@@ -14,6 +14,7 @@ from embedgraph.compute.memory import require_memory
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import as_numpy, holds_byte
+from embedgraph.files.csv_parser import parse_csv
 from embedgraph.files.layout import SAMPLE_LINES, Layout
 from embedgraph.files.numerals import WHOLE, any_match, like_thousands, shown_decimal_mark
 from embedgraph.files.reading import line_at
@@ -241,22 +242,20 @@ def _parse(path: str, rows: np.ndarray, layout: Layout, quoting: bool) -> list[A
             require_memory(4 * width * _count_lines(rows), f"reading {path}", "shorten its rows")
         names = [str(column) for column in range(width)]
         try:
-            return csv.read_csv(
-                pa.BufferReader(pa.py_buffer(rows if len(rows) else b"\n")),
+            return parse_csv(
+                rows if len(rows) else np.frombuffer(b"\n", np.uint8),
                 csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
-                csv.ParseOptions(
-                    delimiter=layout.separator,
-                    quote_char='"' if quoting else False,
-                    ignore_empty_lines=False,  # So that a row's place gives its line.
-                    pad_short_rows=True,
-                    invalid_row_handler=note_longer_row,
-                ),
                 csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
+                invalid_row_handler=note_longer_row,
+                delimiter=layout.separator,
+                quote_char='"' if quoting else False,
+                ignore_empty_lines=False,  # So that a row's place gives its line.
+                pad_short_rows=True,
             ).columns
         except pa.ArrowInvalid as error:
             if len(widths) == 1:

@@ -1,0 +1,42 @@
+"""Arrow's CSV parser, called so that none of its threads outlives the call's Python objects.
+
+`pyarrow.csv.read_csv` can return, or raise, while a thread of Arrow's still refers to the input and
+to the handler of invalid rows. That thread needs the GIL to let go of them. If Python has begun to
+exit by then, it ends the thread in the middle of a C++ destructor, and the process aborts.
+"""
+
+import weakref
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+
+def parse_csv(
+    data: np.ndarray,
+    read_options: Any,
+    convert_options: Any,
+    invalid_row_handler: Callable[[Any], str] = lambda row: "error",
+    **parse_options: Any,
+) -> Any:
+    """Parse an array of bytes into an Arrow table, and wait until Arrow has let go of them."""
+    # Only Arrow will refer to these two wrappers, so each is freed when Arrow is done with it.
+    lent = [data.view(), partial(invalid_row_handler)]
+    # `put` is written in C, so Arrow's thread cannot lose the GIL again after it has reported.
+    released: SimpleQueue[object] = SimpleQueue()
+    watches = [weakref.ref(wrapper, released.put) for wrapper in lent]
+    try:
+        return csv.read_csv(
+            pa.BufferReader(pa.py_buffer(lent[0])),
+            read_options,
+            csv.ParseOptions(invalid_row_handler=lent[1], **parse_options),
+            convert_options,
+        )
+    finally:
+        lent.clear()
+        for _ in watches:
+            released.get()
