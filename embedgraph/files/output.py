@@ -12,6 +12,7 @@ from typing import BinaryIO, cast
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.partials import discard, partial_for, reporting, together
+from embedgraph.files.permissions import copy_permissions
 
 
 def _descriptor(path: str) -> int | None:
@@ -72,9 +73,13 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
     with together() as complete:
         partial = partial_for(path)
         try:
-            with partial.temporary.open("xb") as stream:
-                if partial.final.exists():
-                    partial.temporary.chmod(stat.S_IMODE(partial.final.stat().st_mode))
+            # A replacement starts private: whoever opened it early could go on reading it.
+            is_replacement = partial.final.exists()
+            mode = 0o600 if is_replacement else 0o666
+            descriptor = os.open(partial.temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            with os.fdopen(descriptor, "wb") as stream:
+                if is_replacement:
+                    copy_permissions(partial.final, descriptor)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
