@@ -29,7 +29,6 @@ def points(content, **form):
         ROWS,
         "name,x,y\n" + ROWS + "Total,12.25,6.25\n",
         "name,x,y\n" + ROWS + ",,\nAverage,3.06,1.56\n",
-        "name,x,y\n" + ROWS + "Summe,12.25,6.25\n",
         "Trees\n\nname,x,y\n" + ROWS,
         "name,x,y,remarks\n" + ROWS.replace("\n", ",checked\n", 2),
         "name,Na,Mg\n" + ROWS,
@@ -45,8 +44,25 @@ def test_tables_as_people_save_them(content):
     assert points(content) == (NAMES, VALUES)
 
 
+@pytest.mark.parametrize("name", [None, "yew"])
+def test_a_row_that_only_equals_the_sum_of_the_others_is_kept(name, caplog):
+    above = FRAME.to_csv(index=bool(name), header=False)
+    names, values = points(above + (f"{name}," if name else "") + "12.25,6.25\n")
+    assert values == [*VALUES, [12.25, 6.25]]
+    assert names == (name and [*NAMES, name])
+    assert "remove it if it is a total" in caplog.text
+
+
+def test_a_first_point_that_could_be_a_word2vec_header_is_not_dropped():
+    content = "3 1\n5 6\n5 2\n8 4\n"
+    with pytest.raises(EmbedgraphError, match=r"p:1: .*-header 1 or 0"):
+        points(content)
+    assert points(content, header=False) == (None, [[3, 1], [5, 6], [5, 2], [8, 4]])
+    assert points("2 1\n7 0.5\n9 2\n", header=True) == (["7", "9"], [[0.5], [2]])
+    assert points("2 1\nash 0.5\n9 2\n") == (["ash", "9"], [[0.5], [2]])
+
+
 def test_only_a_true_total_is_left_out(rng):
-    assert points(FRAME.to_csv(index=False, header=False) + "12.25,6.25\n") == (None, VALUES)
     assert points(ROWS + "Total,1,2\n") == ([*NAMES, "Total"], [*VALUES, [1, 2]])
     assert len(points("a,1,0\nb,0,1\nc,2,0\nd,0,2\ne,3,3\n")[1]) == 5
     words = pd.DataFrame(rng.normal(size=(50_000, 2))).rename(index={49_999: "total"})

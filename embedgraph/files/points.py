@@ -15,8 +15,9 @@ from embedgraph.files.header import first_of_count, table_from_text
 from embedgraph.files.numerals import WHOLE, has_fractions, is_number
 from embedgraph.files.reading import as_lines, map_bytes, require_room_to_parse, suffix
 from embedgraph.files.table import Table, shorten
-from embedgraph.files.totals import ends_in_totals, is_summary_name
+from embedgraph.files.totals import ends_in_exact_sum, ends_in_rounded_summary, is_summary_name
 from embedgraph.files.vectors import (
+    Vectors,
     coordinate_columns,
     holds_measurements,
     is_npy,
@@ -55,7 +56,8 @@ def read_points(path: str, form: TableFormat) -> Points:
         points = Points(path, values, npy_names(path, len(values)) if is_npy(data) else None)
     else:
         require_room_to_parse(path, len(data))
-        if (vectors := word2vec_vectors(path, text := data.tobytes())) is None:
+        vectors = word2vec_vectors(path, text := data.tobytes())
+        if vectors is None or _first_line_is_a_point(vectors, form):
             table = table_from_text(path, as_lines(path, text, form.encoding), form, numeric=True)
             del text
             return _points_in_table(table, form)
@@ -65,6 +67,19 @@ def read_points(path: str, form: TableFormat) -> Points:
             f"{path}: is no table, so -columns and -row-names do not apply; leave them out"
         )
     return points
+
+
+def _first_line_is_a_point(vectors: Vectors, form: TableFormat) -> bool:
+    """Tell a word2vec file of one dimension from two columns of numbers that begin with `N 1`."""
+    count, dimension = vectors.values.shape
+    if dimension > 1 or not all(map(is_number, vectors.names.to_pylist())):
+        return False
+    if form.header is None:
+        raise EmbedgraphError(
+            f"{vectors.path}:1: '{count} 1' may be a word2vec header or a point; give -header 1 "
+            "or 0"
+        )
+    return not form.header
 
 
 def binary_matrix(path: str, data: np.ndarray) -> np.ndarray | None:
@@ -100,10 +115,16 @@ def _points_in_table(table: Table, form: TableFormat) -> Points:
     names = None if named is None else names_in(table, named)
     last = "" if names is None else names[-1].as_py()
     place = f"{table.path}: line {table.lines[-1]}, {table.shown(-1)},"
-    if ends_in_totals(values, last):
-        log.warning(f"{place} sums up the rows above, so it is left out.")
+    if is_summary_name(last) and ends_in_rounded_summary(values):
+        log.warning(f"{place} sums up the rows above, so it is left out; rename it to keep it.")
         return Points(table.path, values[:-1], names and names[:-1], table.lines[:-1])
-    if table.header is not None and is_summary_name(last):
+    # A name alone, or numbers alone, may belong to a real point, so such a row is kept.
+    if ends_in_exact_sum(values):
+        log.warning(
+            f"{place} is the sum of the rows above, but is taken as a point; remove it if it is "
+            "a total."
+        )
+    elif table.header is not None and is_summary_name(last):
         log.warning(f"{place} is not the sum of the rows above, so it is taken as a point.")
     return Points(table.path, values, names, table.lines)
 

@@ -5,28 +5,32 @@ import re
 import numpy as np
 
 SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.I)
-FEWEST_ROWS_FOR_PROOF = 4
+FEWEST_ROWS_FOR_SUSPICION = 4
 
 
 def is_summary_name(name: str) -> bool:
     return SUMMARY.fullmatch(name) is not None
 
 
-def ends_in_totals(values: np.ndarray, name: str) -> bool:
-    """Whether the last row, which has this name, sums up the others."""
+def ends_in_rounded_summary(values: np.ndarray) -> bool:
+    """Whether the last row is the sum or the mean of the others, as a sheet would round it."""
     above, last = values[:-1], values[-1]
     if len(above) < 2 or not last.any():
         return False
     with np.errstate(over="ignore", invalid="ignore"):
-        if is_summary_name(name):
-            sums, slack = above.sum(axis=0), 1e-9 * np.abs(above).max()
-            # A sheet shows sums and means rounded.
-            return any(np.allclose(found, last, 0.02, slack) for found in (sums, sums / len(above)))
-        # Under any other name, or none, it must be beyond chance. Whole numbers never are.
-        if len(above) < FEWEST_ROWS_FOR_PROOF or np.count_nonzero(last != np.rint(last)) < 2:
-            return False
-        for column, total in zip(above.T, last, strict=True):
-            is_sum = abs(column.sum() - total) <= 1e-9 * abs(total)
-            if not is_sum or 0 < np.count_nonzero(column) < FEWEST_ROWS_FOR_PROOF:
-                return False
-        return True
+        sums = above.sum(axis=0)
+        slack = 1e-9 * np.abs(above).max()
+        return any(np.allclose(found, last, 0.02, slack) for found in (sums, sums / len(above)))
+
+
+def ends_in_exact_sum(values: np.ndarray) -> bool:
+    """Whether the last row is the sum of the others, in a table too long for that to be usual."""
+    above, last = values[:-1], values[-1]
+    if len(above) < FEWEST_ROWS_FOR_SUSPICION or not last.any():
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Column by column, so that an ordinary table is cleared after the first.
+        return all(
+            abs(column.sum() - total) <= 1e-9 * abs(total)
+            for column, total in zip(above.T, last, strict=True)
+        )
