@@ -228,6 +228,8 @@ def test_a_job_too_big_for_memory_is_refused_with_both_figures():
     ("membership", "limits"),
     [
         ("0::/job/step", {"job/memory.max": "5000", "job/step/memory.max": "max"}),
+        ("0::/job/step", {"job/memory.high": "5000", "job/step/memory.max": "9000"}),
+        ("0::/job", {"job/memory.high": "max", "job/memory.max": "5000"}),
         ("4:memory:/job", {"memory/job/memory.limit_in_bytes": "5000"}),
         ("4:memory:/unseen", {"memory/memory.limit_in_bytes": "5000"}),
     ],

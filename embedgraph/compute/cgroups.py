@@ -30,7 +30,8 @@ def _numbers(*paths: Path) -> list[int]:
 
 @functools.cache
 def memory_limits() -> list[int]:
-    names = "memory.max", "memory.limit_in_bytes"
+    # Above `memory.high` a job is not killed, but the kernel slows it almost to a halt.
+    names = "memory.max", "memory.high", "memory.limit_in_bytes"
     return [
         limit
         for folder in _folders("memory")
