@@ -3,12 +3,15 @@
 import contextlib
 import logging
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import dask
 import numpy as np
 import psutil
 import pytest
@@ -24,6 +27,7 @@ from embedgraph.line import cluster_steps
 from embedgraph.line.driver import LineTrainer
 from embedgraph.line.settings import CPP_DEFAULTS, layered
 from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.shards import tasks
 from embedgraph.rsfk.shards.driver import find_in_shards
 
 LOOPBACK = {
@@ -151,12 +155,13 @@ def test_the_classes_take_a_client_and_leave_it_open(client, edges, rng):
         return [
             LINE(dimension=8, epochs=2, **where).fit_transform(edges),
             FirstOrderLINE(8, 50, verbose=False, **where).fit_transform(edges[:99]),
-            RSFK(**where).find_nearest_neighbors(points, 5)[0],
+            *RSFK(**where).find_nearest_neighbors(points, 5),
             RSFKTransformer(**where).fit_transform(points).toarray(),
         ]
 
     for spread, alone in zip(results(client=client), results(), strict=True):
         np.testing.assert_array_equal(spread, alone)
+        assert spread.flags.writeable
     assert client.status == "running"
     assert list(files_here()) == ["g.txt"]
 
@@ -265,11 +270,89 @@ def test_a_worker_on_another_file_system(hidden, remedy, client):
 
 def test_a_worker_with_too_little_memory():
     np.save("p.npy", np.zeros((20_000, 1), np.float32))
-    options = {"n_workers": 1, "processes": False, "protocol": "tcp", "memory_limit": "20 GB"}
+    options = {"n_workers": 1, "processes": False, "protocol": "tcp", "memory_limit": "1 GB"}
     with LocalCluster(threads_per_worker=64, **options, **LOOPBACK) as small:
         command = "rsfk-knn -points p.npy -number-neighbors 2000 -output-neighbors n -scheduler"
         message = run(command, small.scheduler_address, code=1).stderr
-    assert "needs about 51.4 GB on each worker" in message
+    assert re.search(r"needs about [\d.]+ GB on each worker, but .* is allowed 1.0 GB", message)
+
+
+def test_a_worker_survives_a_mapped_input_larger_than_its_limit():
+    """Dask restarts a worker whose resident memory, mapped pages included, nears its limit."""
+    count = 2**18
+    # The file's 1 GB is a hole, which takes no room on the disk.
+    points = np.lib.format.open_memmap("p.npy", "w+", np.float32, (count, 1024))
+    askers = np.arange(0, count, count // 4)
+    points[askers, 0] = points[askers + 1, 0] = 1 + np.arange(4)
+    blocks = [range(start, start + 4096) for start in range(0, count, 4096)]
+    settings = SearchSettings(number_neighbors=2, recall=1, threads=1)
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="800 MB", **LOOPBACK) as small,
+        open_cluster(small.scheduler_address, ".", None, "cpu") as cluster,
+    ):
+        problem = tasks.Problem(cluster.share(points), None, settings, 1, cluster.scratch)
+        (found,) = cluster.map(partial(tasks.search_blocks, problem), [(askers, blocks)])
+        np.testing.assert_array_equal(found.open().ids[:, 0], askers + 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "machine", "job"),
+    [
+        ("line -graph g.txt -output v", 0.4e9, "a cluster"),
+        ("line -graph g.txt -output v -size 4096", 0.55e9, "4096 dimensions"),
+        (
+            "rsfk-knn -points p.npy -output-neighbors n -number-neighbors 500 -shard-size 9000",
+            0.6e9,
+            "9,000 points",
+        ),
+    ],
+)
+def test_local_workers_must_fit_the_machine_together(
+    command, machine, job, client, edges, monkeypatch
+):
+    np.save("p.npy", np.zeros((20_000, 1), np.float32))
+    monkeypatch.setattr("embedgraph.compute.cluster.machine_bytes", lambda: machine)
+    started = contextlib.nullcontext(client.scheduler.address)
+    monkeypatch.setattr("embedgraph.compute.cluster.local_scheduler", lambda *_: started)
+    message = run(f"{command} -threads 2 -scheduler local", code=1).stderr
+    assert f"{job} with 2 local workers needs about" in message
+
+
+@pytest.mark.parametrize("failing", ["run", "close"])
+def test_a_failure_to_tidy_up_does_not_lose_a_training(failing, client, edges, monkeypatch):
+    command = "line -graph g.txt -size 8 -epochs 1 -output"
+    run(command, "alone")
+    method, vertices = getattr(Client, failing), cluster_steps.ClusterSteps.vertices
+
+    def fail(*arguments, **keywords):
+        method(*arguments, **keywords)
+        raise OSError("a worker went away")
+
+    with monkeypatch.context() as patch:
+
+        def finish(steps, last):
+            patch.setattr(Client, failing, fail)
+            return vertices(steps, last)
+
+        patch.setattr(cluster_steps.ClusterSteps, "vertices", finish)
+        log = run(command, "spread", "-scheduler", client.scheduler.address).stderr
+    assert "a worker went away" in log
+    assert Path("spread").read_bytes() == Path("alone").read_bytes()
+
+
+def test_a_script_without_a_main_guard_can_ask_for_a_local_cluster():
+    script = """
+from embedgraph import LINE
+print("started")
+print(LINE(dimension=4, epochs=1, threads=1, client="local").fit_transform([[0, 1], [1, 2]]).shape)
+"""
+    result = subprocess.run(
+        [sys.executable, write("script.py", script)], capture_output=True, text=True, timeout=300
+    )
+    assert (result.returncode, result.stdout) == (0, "started\n(3, 4)\n"), result.stderr
+    assert "Traceback" not in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["script.py"]
 
 
 def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_run(edges):

@@ -1,5 +1,6 @@
 """The search in shards, in one process."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,12 @@ from conftest import run, write
 from scipy.spatial.distance import cdist
 
 from embedgraph import RSFK
+from embedgraph.compute import scratch
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.compute.scratch import Stored
 from embedgraph.poincare import ball
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards import choice, driver
+from embedgraph.rsfk.shards import choice, driver, tasks
 from embedgraph.rsfk.shards.merging import Lists, merged
 
 
@@ -134,6 +136,58 @@ def test_a_file_too_large_for_memory_is_mapped_and_not_copied(name, rng, monkeyp
     assert recall(points[1000:, :6], ids) > 0.985
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("rows", [range(0), range(7, 90), np.array([0, 1, 40, 41, 98])])
+def test_stored_rows_are_read_tile_by_tile(order, rows, rng, monkeypatch):
+    monkeypatch.setattr(scratch, "BYTES_PER_MAPPING", 200)
+    np.save("p.npy", np.asarray(rng.random((100, 7)), order=order))
+    view = np.load("p.npy", mmap_mode="r")[:0:-1, 1:]
+    np.testing.assert_array_equal(Stored.behind(view).read(rows), view[list(rows)])
+
+
+def test_no_task_writes_to_a_file_that_it_did_not_make(rng, monkeypatch):
+    write_block, calls = tasks.write_block, []
+
+    def contents():
+        return {path: path.read_bytes() for path in Path().glob("embedgraph-scratch-*/*")}
+
+    def watched(*arguments):
+        before = contents()
+        calls.append(write_block(*arguments))
+        assert before.items() <= contents().items()
+        return calls[-1]
+
+    monkeypatch.setattr(tasks, "write_block", watched)
+    search(clustered(rng, 5000))
+    assert len(calls) == 4
+
+
+def test_results_from_shards_can_be_changed_in_place(rng, monkeypatch):
+    """UMAP overwrites the neighbours that lie beyond its `disconnection_distance`."""
+    for module in choice, driver:
+        monkeypatch.setattr(module, "allowed_bytes", lambda: 3e6)
+    for array in RSFK().find_nearest_neighbors(clustered(rng, 9000), 8):
+        assert isinstance(array.base, np.memmap)
+        array[:, -1] = -1
+        assert (array[:, -1] == -1).all()
+
+
+@pytest.mark.parametrize(("wanted", "reason"), [(0.99, "No cut"), (1, "must be exact")])
+def test_a_quadratic_search_is_announced_before_it_starts(wanted, reason, rng, monkeypatch, caplog):
+    search_blocks, logs = tasks.search_blocks, []
+
+    def watched(problem, work):
+        if len(work[1]) > 1:
+            logs.append(caplog.text)
+        return search_blocks(problem, work)
+
+    monkeypatch.setattr(tasks, "search_blocks", watched)
+    with caplog.at_level(logging.INFO, "embedgraph"):
+        search(HARD["no structure"](rng), recall=wanted)
+    assert reason in logs[0]
+    assert "4 x 4 searches" in logs[0]
+
+
 @pytest.mark.parametrize(
     ("flags", "code", "message"),
     [
@@ -149,3 +203,8 @@ def test_refusals(flags, code, message, rng):
     np.save("p.npy", points)
     assert message in run(f"rsfk-knn -points p.npy -output-neighbors n {flags}", code=code).stderr
     assert sorted(path.name for path in Path().iterdir()) == ["p.npy", "q.npy"]
+
+
+def test_too_few_points_are_refused_however_many_the_queries(rng):
+    with pytest.raises(ValueError, match="5 points cannot give 10 neighbours"):
+        search(clustered(rng, 5), clustered(rng, 5000))

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from embedgraph.compute.memory import require_memory
+from embedgraph.compute.local_cluster import local_scheduler
+from embedgraph.compute.memory import machine_bytes, require_memory
 from embedgraph.compute.scratch import Scratch, Stored, scratch_in
 from embedgraph.compute.threads import usable_cores
 from embedgraph.errors import EmbedgraphError, SettingError
@@ -21,14 +22,15 @@ Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 5
 FILE_START_BYTES = 4096
-# A terminal interrupts the workers too, but stopping them is this process's job.
-IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+WORKER_BYTES = 250e6  # What a worker holds before any data: Python, Dask and the compiled kernels.
+USABLE_WORKER_SHARE = 0.8  # By default Dask pauses a worker above this fraction of its limit.
 
 
 @dataclass(frozen=True)
 class Cluster:
     scratch: Scratch
     client: Any = None  # A Dask client, or None to work in this process.
+    local_workers: int = 0  # How many workers this run started on its own machine.
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """The results in the order of the items."""
@@ -76,18 +78,33 @@ class Cluster:
                 "install this one there and start it again"
             )
 
-    def require_memory(self, needed: Callable[[int], float], job: str, remedy: str) -> None:
-        """`needed` gives a process's bytes from its threads."""
-        if self.client is None:
+    def require_memory(
+        self, needed: Callable[[int], float], most_tasks: int, job: str, remedy: str
+    ) -> None:
+        """Refuse a job that does not fit the processes that would run it.
+
+        `needed` gives a process's bytes from the number of tasks that it runs at once, and the job
+        never has more than `most_tasks` running in all.
+        """
+        if self.client is None or self.local_workers:
             require_memory(needed(1), job, remedy)
+            _require_room_for_workers(
+                self.local_workers, min(self.local_workers, most_tasks) * needed(1), job
+            )
             return
         for address, worker in self.client.scheduler_info(n_workers=-1)["workers"].items():
-            limit, need = worker["memory_limit"], needed(worker["nthreads"])
-            if limit and need > limit:
+            held = WORKER_BYTES + needed(min(worker["nthreads"], most_tasks))
+            least_limit = held / USABLE_WORKER_SHARE
+            if 0 < (limit := worker["memory_limit"] or 0) < least_limit:
                 raise EmbedgraphError(
-                    f"{job} needs about {need / 1e9:,.1f} GB on each worker, but {address} is "
-                    f"allowed {limit / 1e9:,.1f} GB; {remedy}"
+                    f"{job} needs about {least_limit / 1e9:,.1f} GB on each worker, but {address} "
+                    f"is allowed {limit / 1e9:,.1f} GB; {remedy}"
                 )
+
+    def tidy_workers(self, tidy: Callable[[], object]) -> None:
+        """Run a function on every worker that can still be reached."""
+        with _forgiving():
+            self.client.run(tidy)
 
     def _odd_worker(self, probe: Callable[[], object]) -> str | None:
         """One on which the probe's answer is not ours."""
@@ -124,11 +141,15 @@ def open_cluster(
         distributed = _import_dask()
         scratch.make_folder()
         stack.enter_context(_naming_losses(distributed))
+        local_workers = 0
         if scheduler == "local":
-            scheduler = stack.enter_context(_local_scheduler(distributed, scratch, threads))
+            local_workers = threads or usable_cores()
+            _require_room_for_workers(local_workers, 0, "a cluster")
+            scheduler = stack.enter_context(local_scheduler(local_workers, scratch.folder))
         if isinstance(scheduler, str):
-            scheduler = stack.enter_context(_connect(distributed, scheduler))
-        cluster = Cluster(scratch, scheduler)
+            scheduler = _connect(distributed, scheduler)
+            stack.callback(_disconnect, scheduler)
+        cluster = Cluster(scratch, scheduler, local_workers)
         _require_workers(cluster)
         yield cluster
 
@@ -144,34 +165,28 @@ def _import_dask() -> Any:
     return distributed
 
 
-@contextlib.contextmanager
-def _local_scheduler(distributed: Any, scratch: Scratch, threads: int | None) -> Iterator[str]:
-    local = distributed.LocalCluster(
-        n_workers=threads or usable_cores(),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        # Dask serves its health page even so; by default on a port that another run may hold.
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        preload=[IGNORE_CTRL_C],
-        memory_limit=0,  # Dask would count mapped files against it.
-        local_directory=scratch.folder,
-        silence_logs=logging.CRITICAL,
+def _require_room_for_workers(count: int, data_bytes: float, job: str) -> None:
+    """Refuse local workers that, with their data, need more memory than this machine has."""
+    require_memory(
+        count * WORKER_BYTES + data_bytes,
+        f"{job} with {count} local workers",
+        "ask for fewer threads, or give no scheduler",
+        allowed=machine_bytes(),
     )
 
-    async def stop_workers() -> None:
-        """At once: they would otherwise finish their tasks first."""
-        import asyncio  # Late: every run imports this module.
 
-        stopping = (nanny.close(timeout=0.2) for nanny in local.workers.values())
-        await asyncio.gather(*stopping, return_exceptions=True)
+@contextlib.contextmanager
+def _forgiving() -> Iterator[None]:
+    """Ignore a failure to tidy up, which must not cost the results of finished work."""
+    try:
+        yield
+    except Exception as error:
+        log.info(f"The cluster could not be tidied up, which does not affect the results: {error}")
 
-    with local:
-        try:
-            yield local.scheduler_address
-        except BaseException:
-            local.sync(stop_workers)
-            raise
+
+def _disconnect(client: Any) -> None:
+    with _forgiving():
+        client.close()
 
 
 def _connect(distributed: Any, address: str) -> Any:

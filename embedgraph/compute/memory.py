@@ -25,15 +25,21 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
+def machine_bytes() -> int:
+    """The memory that the machine and the container allow all processes together."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *memory_limits()]
+    return min(limit for limit in limits if limit > 0)
+
+
 def allowed_bytes() -> int:
-    """The least of what the machine, the container and `ulimit` allow."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    return min(limit for limit in limits + memory_limits() if limit > 0)
+    """The least of what the machine, the container and `ulimit` allow one process."""
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return min(limit for limit in [machine_bytes(), *limits] if limit > 0)
 
 
-def require_memory(needed: float, job: str, remedy: str) -> None:
-    allowed = allowed_bytes()
+def require_memory(needed: float, job: str, remedy: str, allowed: float | None = None) -> None:
+    """Refuse a job that needs more bytes than are allowed, by default to this process."""
+    allowed = allowed_bytes() if allowed is None else allowed
     if needed > allowed:
         raise EmbedgraphError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "

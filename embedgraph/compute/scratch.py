@@ -19,6 +19,7 @@ from embedgraph.errors import EmbedgraphError
 Fields = TypeVar("Fields")
 
 BYTES_PER_WRITE = 2**24
+BYTES_PER_MAPPING = 2**24
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,26 @@ class Stored:
         mapping = np.memmap(self.path, mode="r+" if writable else "r")
         return np.ndarray(self.shape, self.dtype, mapping, self.offset, self.strides)
 
-    def write_rows(self, first: int, rows: np.ndarray) -> None:
-        """Unlike a mapping, this touches no other bytes, so machines can share the file."""
-        with _reporting(self.path), Path(self.path).open("r+b") as file:
-            file.seek(self.offset + first * rows[0].nbytes)
-            file.write(np.ascontiguousarray(rows, self.dtype).data)
+    def read(self, rows: range | np.ndarray) -> np.ndarray:
+        """Copy some rows of a matrix, whose numbers ascend, into memory.
+
+        Dask counts every page that a mapping has touched against a worker's limit, and the kernel
+        maps far more pages than were asked for. So each mapping is dropped after a small tile.
+        """
+        numbers = np.asarray(rows)
+        width = self.shape[1]
+        copy = np.empty((len(numbers), width), self.dtype)
+        rows_per_tile, columns_per_tile = (
+            max(BYTES_PER_MAPPING // max(abs(stride), 1), 1) for stride in self.open().strides
+        )
+        start = 0
+        while start < len(numbers):
+            stop = int(np.searchsorted(numbers, int(numbers[start]) + rows_per_tile))
+            for column in range(0, width, columns_per_tile):
+                columns = slice(column, column + columns_per_tile)
+                copy[start:stop, columns] = self.open()[numbers[start:stop], columns]
+            start = stop
+        return copy
 
     def remove(self) -> None:
         Path(self.path).unlink(missing_ok=True)
@@ -82,7 +98,11 @@ class StoredFields(Generic[Fields]):
 
 @dataclass(frozen=True)
 class Scratch:
-    """A run's folder. Each write makes a new file, so a task that runs twice harms nothing."""
+    """A run's folder, in which each write makes a new file.
+
+    So a task that runs twice harms nothing, and no two machines write to one file: NFS writes back
+    whole pages, and would let one machine undo another's bytes.
+    """
 
     folder: str
 
@@ -100,6 +120,16 @@ class Scratch:
                     file.write(np.ascontiguousarray(piece[start : start + step], like.dtype).data)
                 count += len(piece)
         return Stored(file.name, (count, *like.shape[1:]), like.dtype)
+
+    def concatenate(self, parts: list[Stored]) -> Stored:
+        """Move the rows of some files, end to end, into one. Each is removed once it is copied."""
+
+        def emptying() -> Iterator[np.ndarray]:
+            for part in parts:
+                yield part.open()
+                part.remove()
+
+        return self.join(emptying(), np.empty((0, *parts[0].shape[1:]), parts[0].dtype))
 
     def write(self, array: np.ndarray) -> Stored:
         return self.join([array], array)

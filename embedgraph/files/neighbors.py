@@ -7,8 +7,8 @@ from pyarrow import csv
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names, as_arrow, as_numpy, text_array
-from embedgraph.files.edge_writer import write_edges_by_source
 from embedgraph.files.csv_parser import parse_csv
+from embedgraph.files.edge_writer import write_edges_by_source
 from embedgraph.files.layout import Layout
 from embedgraph.files.matrix_writer import write_csr, write_npy, write_vecs
 from embedgraph.files.output import open_output

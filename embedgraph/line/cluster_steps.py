@@ -21,6 +21,8 @@ from embedgraph.line.plan import Graph, Schedule, stretch_samples
 from embedgraph.line.steps import Report
 
 COPIES_HELD = 3  # A task's input, its output, and the next input on its way.
+BYTES_PER_TRAINED_EDGE = 40  # An edge and its alias entry, both mapped, and a task's copies.
+BYTES_PER_WALKED_EDGE = 24  # An edge and its two alias entries, mapped.
 ROUNDS_AHEAD = 3  # Submitted before the oldest is waited for.
 # A lost worker's rows are computed again from the last save, which also ends Dask's history.
 SWEEPS_BETWEEN_SAVES = 32
@@ -68,7 +70,10 @@ class _SharedModel:
         wanted = self.rows[: self.sharing.count] if last else self.rows
         writing = [self.cluster.submit(self.cluster.scratch.write, rows) for rows in wanted]
         older, self.saved = self.saved, self.cluster.client.gather(writing)
-        self._place([] if last else [partial(Stored.open, saved) for saved in self.saved])
+        if last:  # Nothing more is asked of the cluster, so its loss can no longer cost the rows.
+            self.rows = []
+        else:
+            self._place([partial(Stored.open, saved) for saved in self.saved])
         for saved in older:
             saved.remove()
         return self.saved[: self.sharing.count]
@@ -113,8 +118,17 @@ class ClusterSteps:
             f"sorting {len(graph.edges):,} edges for the workers",
             "run this command on a larger machine",
         )
+        busy = min(workers, graph.blocks.size)
+        rows_bytes = COPIES_HELD * nodes * model_bytes(settings) / busy
+        # Dask counts the pages of the edge files that a task has mapped as the worker's own.
+        edges = len(graph.edges) * (1 if settings.directed else 2)
+        if settings.walk_length > 1:  # One worker draws the walks, over the whole graph.
+            edge_bytes = float(edges * BYTES_PER_WALKED_EDGE)
+        else:
+            edge_bytes = edges * BYTES_PER_TRAINED_EDGE / busy**2
         self.cluster.require_memory(
-            lambda _: COPIES_HELD * nodes * model_bytes(settings) / min(workers, graph.blocks.size),
+            lambda _: rows_bytes + edge_bytes,
+            busy,
             f"training {nodes:,} nodes in {settings.dimension} dimensions",
             "add workers, or lower the dimension",
         )
@@ -164,14 +178,15 @@ class ClusterSteps:
         stored = self.cluster.scratch.zeros(shape, np.float32)
         vertices = stored.open(writable=True)
         stored.remove()
-        for model in self.models:
+        saves = [model.save(last) for model in self.models]
+        for model, saved_shares in zip(self.models, saves, strict=True):
             part, step = model.sharing.part, max(VALUES_PER_COPY // shape[1], 1)
-            for share, saved in enumerate(model.save(last)):
+            for share, saved in enumerate(saved_shares):
                 nodes, rows = model.sharing.nodes_of(share), saved.open()[:, : part.dimension]
                 for at in range(0, len(nodes), step):
                     vertices[nodes[at : at + step], part.columns] = rows[at : at + step]
         if last:
-            self.cluster.client.run(release_spare)
+            self.cluster.tidy_workers(release_spare)
         return vertices
 
 

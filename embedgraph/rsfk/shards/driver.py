@@ -1,6 +1,7 @@
 """The driver of a search in shards: cut, search each shard, measure, and merge by point."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -60,12 +61,16 @@ def find_in_shards(
     progress: Progress = lambda share, recall: None,
 ) -> Neighbors:
     """Like `find_neighbors`. The result depends on `shard_size`, but not on the cluster."""
+    if queries is not None and len(points) < settings.number_neighbors:
+        queries = queries[:1]  # The search will refuse so few points, so it need not read the rest.
     sets, wanted = [points] if queries is None else [points, queries], settings.number_neighbors
     check_shapes(sets)
     each = search_bytes(points[0].nbytes, 1, wanted)
     shard_size = _shard_size(shard_size, max(map(len, sets)), each, wanted, cluster)
     cluster.require_memory(
-        lambda threads: threads * each * min(shard_size, max(map(len, sets))),
+        lambda running: running * each * min(shard_size, max(map(len, sets))),
+        # Overlaps make more shards, but together they seldom hold over twice the points.
+        2 * math.ceil(max(map(len, sets)) / shard_size) - 1,
         f"searching shards of {shard_size:,} points",
         "give a smaller -shard-size",
     )
@@ -76,7 +81,7 @@ def find_in_shards(
     others = wanted - (settings.include_self and queries is None)
     stored_queries = None if queries is None else cluster.share(queries)
     problem = Problem(cluster.share(points), stored_queries, settings, others, cluster.scratch)
-    if max(map(len, sets)) <= shard_size or len(points) < wanted:
+    if max(map(len, sets)) <= shard_size:
         (found,) = cluster.map(tasks.search_whole, [problem])
         progress(1.0, found.recall)
         return found
@@ -213,14 +218,22 @@ class _ShardedSearch:
 
     def _search_all_blocks(self, recall: float) -> None:
         work = [(askers, self.blocks) for askers in self._blocks(self.problem.asking)]
+        reason = (
+            "The search must be exact" if recall == 1 else "No cut into shards would be quicker"
+        )
+        log.info(
+            f"{reason}, so every block is searched for every other: {len(work)} x "
+            f"{len(self.blocks)} searches, a number that grows with the square of the input."
+        )
         self.found += self._map(partial(tasks.search_blocks, self._aiming_at(recall)), work, 0.95)
         self.work.append(f"a search of all {len(self.blocks)} blocks")
 
     def _write(self) -> tuple[np.ndarray, np.ndarray]:
-        shape = len(self.problem.asking), self.settings.number_neighbors
+        """Return the ids and the distances, writable because UMAP, for one, changes them."""
+        write = partial(tasks.write_block, self.problem, self.found)
+        by_block = self._map(write, self._blocks(self.problem.asking), 1.0)
         ids, distances = (
-            self.cluster.scratch.zeros(shape, kind) for kind in (np.int32, np.float32)
+            self.cluster.scratch.concatenate(list(parts)).open(writable=True)
+            for parts in zip(*by_block, strict=True)
         )
-        write = partial(tasks.write_block, self.problem, self.found, ids, distances)
-        self._map(write, self._blocks(self.problem.asking), 1.0)
-        return ids.open(), distances.open()
+        return ids, distances

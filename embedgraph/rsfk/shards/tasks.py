@@ -52,30 +52,37 @@ class Piece(NamedTuple):
 
 
 def search_whole(problem: Problem) -> Neighbors:
-    queries = problem.queries.open() if problem.queries else None
-    return find_neighbors(problem.points.open(), problem.settings, queries)
+    points = problem.points.read(range(len(problem.points)))
+    queries = problem.queries.read(range(len(problem.queries))) if problem.queries else None
+    return find_neighbors(points, problem.settings, queries)
 
 
 def deal(scratch: Scratch, cut: Cut, source: Stored, overlap: bool, block: range) -> list[Piece]:
     """A piece for each shard."""
-    values, ids = source.open(), np.arange(block.start, block.stop, dtype=np.int32)
+    values = source.read(block)
+    ids = np.arange(block.start, block.stop, dtype=np.int32)
     chunks = np.array_split(ids, 1 + len(ids) * source.shape[1] // VALUES_PER_CHUNK)
     dealt = []
     for chunk in chunks:
-        placed = cut.frame.place(values[chunk[0] : chunk[-1] + 1], chunk)
+        placed = cut.frame.place(values[chunk - block.start], chunk)
         dealt.append([chunk[rows] for rows in cut.shards_of(placed, overlap)])
     by_shard = list(zip(*dealt, strict=True))
     in_order = [some for shard in by_shard for some in shard]
-    files = scratch.join(in_order, ids), scratch.join((values[some] for some in in_order), values)
+    rows_in_order = (values[some - block.start] for some in in_order)
+    files = scratch.join(in_order, ids), scratch.join(rows_in_order, values)
     ends = np.cumsum([0, *(sum(map(len, shard)) for shard in by_shard)]).tolist()
     return [Piece(*files, slice(*ends[shard : shard + 2])) for shard in range(len(by_shard))]
 
 
 def _gathered(pieces: list[Piece]) -> Rows:
-    return Rows(
-        np.concatenate([piece.ids.open()[piece.span] for piece in pieces]),
-        np.concatenate([piece.values.open()[piece.span] for piece in pieces]),
-    )
+    ids = np.concatenate([piece.ids.open()[piece.span] for piece in pieces])
+    values = np.empty((len(ids), pieces[0].values.shape[1]), pieces[0].values.dtype)
+    start = 0
+    for piece in pieces:  # One at a time, so that the shard is not mapped and copied at once.
+        stop = start + piece.span.stop - piece.span.start
+        values[start:stop] = piece.values.open()[piece.span]
+        start = stop
+    return Rows(ids, values)
 
 
 def _search(problem: Problem, members: Rows, asking: Rows | None, count: int) -> Lists:
@@ -97,30 +104,24 @@ def search_shard(problem: Problem, shard: tuple[list[Piece], list[Piece] | None]
 
 def search_blocks(problem: Problem, work: tuple[range | np.ndarray, list[range]]) -> Found:
     """Search each of some blocks of the points for some askers, whose ids ascend."""
-    askers, points, is_self = (
-        np.array(work[0], np.int32),
-        problem.points.open(),
-        not problem.queries,
-    )
-    asking = Rows(askers, problem.asking.open()[askers])
-    blocks = (
-        Rows(np.arange(block.start, block.stop, dtype=np.int32), points[block.start : block.stop])
-        for block in work[1]
-    )
-    found = (_search(problem, block, asking, problem.others + is_self) for block in blocks)
+    askers = np.array(work[0], np.int32)
+    is_self = not problem.queries
+    asking = Rows(askers, problem.asking.read(askers))
+
+    def search(block: range) -> Lists:
+        ids = np.arange(block.start, block.stop, dtype=np.int32)
+        members = Rows(ids, problem.points.read(block))
+        return _search(problem, members, asking, problem.others + is_self)
+
+    found = map(search, work[1])
     return problem.scratch.write_fields(merged(askers, problem.others, found, is_self))
 
 
-def write_block(
-    problem: Problem, found: list[Found], ids: Stored, distances: Stored, block: range
-) -> None:
-    """Merge a block's lists into the results, after any column for the point itself."""
-    step = max(VALUES_PER_CHUNK // ids.shape[1], 1)
-    for start in range(block.start, block.stop, step):
-        askers = np.arange(start, min(start + step, block.stop), dtype=np.int32)
-        best, own = (
-            problem.merged(askers, found),
-            askers[:, None][:, : ids.shape[1] - problem.others],
-        )
-        ids.write_rows(start, np.hstack([own, best.ids]))
-        distances.write_rows(start, np.hstack([np.zeros(own.shape, np.float32), best.distances]))
+def write_block(problem: Problem, found: list[Found], block: range) -> tuple[Stored, Stored]:
+    """Merge a block's lists, and write its rows of the ids and of the distances to new files."""
+    best = problem.merged(np.arange(block.start, block.stop, dtype=np.int32), found)
+    own = best.askers[:, None][:, : problem.settings.number_neighbors - problem.others]
+    return (
+        problem.scratch.write(np.hstack([own, best.ids])),
+        problem.scratch.write(np.hstack([np.zeros(own.shape, np.float32), best.distances])),
+    )
