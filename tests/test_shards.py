@@ -163,7 +163,7 @@ def test_no_task_writes_to_a_file_that_it_did_not_make(rng, monkeypatch):
 
 
 def test_results_from_shards_can_be_changed_in_place(rng, monkeypatch):
-    """UMAP overwrites the neighbours that lie beyond its `disconnection_distance`."""
+    """UMAP 0.5 overwrites the neighbours that lie beyond its `disconnection_distance`."""
     for module in choice, driver:
         monkeypatch.setattr(module, "allowed_bytes", lambda: 3e6)
     for array in RSFK().find_nearest_neighbors(clustered(rng, 9000), 8):

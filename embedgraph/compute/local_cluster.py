@@ -49,6 +49,7 @@ def _keep_cluster(worker_count: int, folder: str) -> None:
         stopping = (nanny.close(SECONDS_TO_FINISH_TASKS) for nanny in cluster.workers.values())
         await asyncio.gather(*stopping, return_exceptions=True)
 
+    logging.disable()  # Dask would log a traceback on the user's terminal for a lost client.
     with LocalCluster(
         n_workers=worker_count,
         threads_per_worker=1,

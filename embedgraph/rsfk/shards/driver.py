@@ -218,18 +218,16 @@ class _ShardedSearch:
 
     def _search_all_blocks(self, recall: float) -> None:
         work = [(askers, self.blocks) for askers in self._blocks(self.problem.asking)]
-        reason = (
-            "The search must be exact" if recall == 1 else "No cut into shards would be quicker"
-        )
+        reason = "The search must be exact" if recall == 1 else "No cut would be quicker"
         log.info(
             f"{reason}, so every block is searched for every other: {len(work)} x "
-            f"{len(self.blocks)} searches, a number that grows with the square of the input."
+            f"{len(self.blocks)} searches, which takes quadratic time."
         )
         self.found += self._map(partial(tasks.search_blocks, self._aiming_at(recall)), work, 0.95)
         self.work.append(f"a search of all {len(self.blocks)} blocks")
 
     def _write(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ids and the distances, writable because UMAP, for one, changes them."""
+        """Return the ids and the distances, writable because UMAP 0.5, for one, writes to them."""
         write = partial(tasks.write_block, self.problem, self.found)
         by_block = self._map(write, self._blocks(self.problem.asking), 1.0)
         ids, distances = (
