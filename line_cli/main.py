@@ -58,6 +58,7 @@ def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
 @line("-negative-weight", float, "The weight of each in the loss.")
 @line("-distribution-power", float, "Negatives are drawn by degree to this power.")
 @line("-directed", SWITCH, "0 takes each edge both ways.")
+@line("-temper-weights", SWITCH, "Keep heavy edges from taking most samples; on in the preset.")
 @line("-walk-length", int, "The target is the end of a walk of 1 to this many steps.")
 @line("-weight-decay", float, "Strength of the pull toward zero.")
 @line("-normalize", SWITCH, "Scale the vectors to unit length at the end.")

@@ -19,7 +19,7 @@ from embedgraph.files.vector_writer import check_names
 from embedgraph.files.vectors import read_vectors
 from embedgraph.graph.start import Start
 from embedgraph.line.driver import LARGEST_VALUE, LineTrainer
-from embedgraph.line.settings import layered, preset_values
+from embedgraph.line.task import make_task
 from line_cli.job import Job
 
 FEWEST_SAMPLES_PER_NODE = 200
@@ -50,14 +50,20 @@ def prepare(
 ) -> tuple[Names, LineTrainer]:
     listed = read_edges(job.edges_path, form, weighted=True, third_is_weight=job.train is not None)
     check_names(listed.names, job.chosen_format)
-    nodes, edges = len(listed.names), len(listed.edges)
-    log.info(f"Number of edges: {edges}\nNumber of vertices: {nodes}")
+    nodes = len(listed.names)
+    log.info(f"Number of edges: {len(listed.edges)}\nNumber of vertices: {nodes}")
     report_shape(listed)
     if loops := np.count_nonzero(listed.edges[:, 0] == listed.edges[:, 1]):
         log.info(f"{loops} lines are self-loops; they train like any edge.")
-    symmetry = {"directed": False} if listed.symmetric else {}
-    settings = layered(job.defaults, preset_values(job.preset, nodes, edges), chosen, symmetry)
-    samples = settings.sample_count(edges)
+    edges, weights, settings = make_task(
+        listed.edges,
+        listed.weights,
+        symmetric=listed.symmetric,
+        defaults=job.defaults,
+        preset=job.preset,
+        chosen=chosen,
+    )
+    samples = settings.sample_count(len(edges))
     log.info(
         f"Order: {settings.order}\nSamples: {samples / 1e6:g}M\nNegative: "
         f"{settings.number_negatives}\n"
@@ -70,7 +76,7 @@ def prepare(
             f"give -samples {math.ceil(10 * FEWEST_SAMPLES_PER_NODE * nodes / 1e6)} or more, or "
             "-preset quality."
         )
-    return listed.names, LineTrainer(listed.edges, listed.weights, nodes, settings, start, cluster)
+    return listed.names, LineTrainer(edges, weights, nodes, settings, start, cluster)
 
 
 def _read_start(job: Job, names: Names, dimension: int) -> Start | None:

@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embedgraph.api.graphs import as_graph, numbered_edges
+from embedgraph.api.graphs import as_folded_graph, numbered_edges
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.compute.devices import require_device
 from embedgraph.console.logs import progress_bar, reporter
 from embedgraph.line.driver import LineTrainer
 from embedgraph.line.settings import LineSettings
+
+RENUMBER = (
+    "number the nodes from 0, as in `ids, edges = np.unique(edges, return_inverse=True)`, or pass "
+    "the ids as names to the class LINE, in a data frame"
+)
 
 
 class FirstOrderLINE:
@@ -42,14 +47,16 @@ class FirstOrderLINE:
     def fit_transform(self, edges: ArrayLike, number_of_nodes: int | None = None) -> np.ndarray:
         """From (E, 2) node numbers to float32 (nodes, size). Nodes default to the largest + 1.
 
-        A square SciPy sparse matrix has an edge for each entry.
+        A square SciPy sparse matrix has an edge for each entry, or for each pair of mirrored
+        entries if it is symmetric.
         """
         require_device(self.settings.device)
         if hasattr(edges, "tocoo"):
-            nodes, pairs, weights = as_graph(edges)
-            pairs, node_count = numbered_edges(pairs, number_of_nodes or len(nodes))
+            (nodes, pairs, weights), _ = as_folded_graph(edges, number_of_nodes)
+            node_count = len(nodes)
         else:
-            (pairs, node_count), weights = numbered_edges(edges, number_of_nodes), None
+            pairs, node_count = numbered_edges(edges, number_of_nodes, remedy=RENUMBER)
+            weights = None
         with open_cluster(self.client, self.scratch, None, self.settings.device) as cluster:
             trainer = LineTrainer(pairs, weights, node_count, self.settings, cluster=cluster)
             if not self.verbose:

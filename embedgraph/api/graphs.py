@@ -5,8 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embedgraph.errors import EmbedgraphError
+from embedgraph.graph.distinct import count_ends, distinct_edges
 from embedgraph.graph.start import Start
 from embedgraph.limits import MAX_NODES
+
+# Gaps in the node numbers cost a row each. Past both of these bounds the numbers must be ids.
+ROWS_ALWAYS_ALLOWED = 250_000
+MOST_ROWS_PER_NODE = 10
+AS_NAMES = "pass the ids as names, with `pandas.DataFrame(edges)` or `edges.astype(object)`"
+MATRIX_AS_NAMES = (
+    "pass the ids as names to LINE or PoincareEmbedding, with "
+    "`pandas.DataFrame(dict(enumerate(scipy.sparse.find(matrix))))`"
+)
 
 
 class Graph(NamedTuple):
@@ -15,8 +25,13 @@ class Graph(NamedTuple):
     weights: np.ndarray | None
 
 
-def numbered_edges(edges: Any, node_count: int | None = None) -> tuple[np.ndarray, int]:
-    """An (E, 2) array of node numbers as uint32, and the number of nodes."""
+def numbered_edges(
+    edges: Any, node_count: int | None = None, remedy: str = AS_NAMES
+) -> tuple[np.ndarray, int]:
+    """An (E, 2) array of node numbers as uint32, and the number of nodes.
+
+    Without `node_count`, ids that cannot serve as row numbers are refused with `remedy`.
+    """
     edges = np.asarray(edges)
     if edges.ndim != 2 or edges.shape[1] != 2 or not len(edges):
         raise EmbedgraphError(f"edges must have the shape (E, 2) with E above 0, not {edges.shape}")
@@ -24,15 +39,59 @@ def numbered_edges(edges: Any, node_count: int | None = None) -> tuple[np.ndarra
         edges.dtype.kind == "f" and (edges == np.rint(edges)).all()
     ):
         raise EmbedgraphError(f"node numbers must be whole, and these are {edges.dtype}")
-    least, most = edges.min(), edges.max()
+    least, most = edges.min().item(), edges.max().item()
     limit = MAX_NODES if node_count is None else min(node_count, MAX_NODES)
     if least < 0 or most >= limit:
         raise EmbedgraphError(
             f"node numbers must be from 0 to {limit - 1}, but go from {least} to {most}"
+            + (f"; {remedy}" if node_count is None else "")
         )
-    return np.ascontiguousarray(edges, np.uint32), int(most) + 1 if node_count is None else int(
-        node_count
-    )
+    edges = np.ascontiguousarray(edges, np.uint32)
+    if node_count is None:
+        node_count = int(most) + 1
+        _refuse_unused_rows(edges, node_count, remedy)
+    return edges, int(node_count)
+
+
+def _refuse_unused_rows(edges: np.ndarray, row_count: int, remedy: str) -> None:
+    """Refuse numbers that are ids and not row numbers, before a row is allocated for each."""
+    # The first bound needs no counting, which takes a byte for each row.
+    if row_count > ROWS_ALWAYS_ALLOWED and (
+        row_count > MOST_ROWS_PER_NODE * edges.size
+        or row_count > MOST_ROWS_PER_NODE * count_ends(edges)
+    ):
+        raise EmbedgraphError(
+            f"node i gets row i, so these node numbers need {row_count:,} rows, and fewer than 1 "
+            f"in {MOST_ROWS_PER_NODE} of them has an edge; {remedy}"
+        )
+
+
+def _matrix_graph(given: Any, node_count: int | None) -> Graph:
+    """A graph with an edge for each stored entry, in the stored order."""
+    if given.ndim != 2 or given.shape[0] != given.shape[1]:
+        raise EmbedgraphError(f"a sparse matrix of edges must be square, not {given.shape}")
+    matrix = given.tocoo()
+    ends = np.column_stack([matrix.row, matrix.col])
+    if node_count is None:  # SciPy takes the shape from the largest id, unless it is given one.
+        _refuse_unused_rows(ends, matrix.shape[0], MATRIX_AS_NAMES)
+    edges, count = numbered_edges(ends, node_count or matrix.shape[0])
+    return Graph(np.arange(count), edges, _weights(matrix.data))
+
+
+def as_folded_graph(given: Any, node_count: int | None = None) -> tuple[Graph, bool]:
+    """Like `as_graph`, and whether each edge stands for both directions.
+
+    That is so for a symmetric matrix, which gives its lower triangle, as its MatrixMarket file
+    does. `node_count` overrules the size of a matrix.
+    """
+    if not hasattr(given, "tocoo"):
+        return as_graph(given), False
+    nodes, edges, weights = graph = _matrix_graph(given, node_count)
+    assert weights is not None
+    if not distinct_edges(edges[weights > 0], weights[weights > 0], directed=True).symmetric:
+        return graph, False
+    is_lower = edges[:, 0] >= edges[:, 1]
+    return Graph(nodes, edges[is_lower], weights[is_lower]), True
 
 
 def as_graph(given: Any) -> Graph:
@@ -42,11 +101,7 @@ def as_graph(given: Any) -> Graph:
     frame, are numbered by first appearance.
     """
     if hasattr(given, "tocoo"):
-        matrix = given.tocoo()
-        if matrix.shape[0] != matrix.shape[1]:
-            raise EmbedgraphError(f"a sparse matrix of edges must be square, not {matrix.shape}")
-        edges, count = numbered_edges(np.column_stack([matrix.row, matrix.col]), matrix.shape[0])
-        return Graph(np.arange(count), edges, _weights(matrix.data))
+        return _matrix_graph(given, None)
     is_frame = hasattr(given, "iloc")
     table = given if is_frame else np.asarray(given)
     if table.ndim != 2 or table.shape[1] not in (2, 3) or not len(table):

@@ -7,12 +7,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from embedgraph.api.arguments import as_seed
-from embedgraph.api.graphs import as_graph, as_start
+from embedgraph.api.graphs import as_folded_graph, as_start
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.compute.devices import require_device
 from embedgraph.console.logs import progress_bar, reporter
 from embedgraph.line.driver import LineTrainer
-from embedgraph.line.settings import CPP_DEFAULTS, layered, preset_values
+from embedgraph.line.settings import CPP_DEFAULTS
+from embedgraph.line.task import make_task
+
+ORIGINALS_DEFAULTS: dict[str, dict[str, Any]] = {"cpp": CPP_DEFAULTS, "class": {}}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -35,6 +38,7 @@ class LINE(BaseEstimator):
     negative_weight: float | None = None
     distribution_power: float | None = None
     directed: bool | None = None
+    temper_weights: bool | None = None
     walk_length: int | None = None
     weight_decay: float | None = None
     normalize: bool | None = None
@@ -51,7 +55,7 @@ class LINE(BaseEstimator):
         `initial` maps some nodes to their starting vectors; `freeze` keeps those as they are.
         """
         require_device(self.device)
-        graph = as_graph(X)
+        graph, symmetric = as_folded_graph(X)
         chosen = {name: value for name, value in self.get_params().items() if value is not None}
         preset, verbose = chosen.pop("preset", "class"), chosen.pop("verbose", False)
         client, scratch = chosen.pop("client", None), chosen.pop("scratch", ".")
@@ -59,15 +63,17 @@ class LINE(BaseEstimator):
             chosen["seed"] = as_seed(chosen.pop("random_state"))
         if "order" in chosen:
             chosen["order"] = str(chosen["order"])
-        defaults = {"cpp": CPP_DEFAULTS, "class": {}}.get(preset)
-        if defaults is None:
-            defaults = preset_values(preset, len(graph.nodes), len(graph.edges))
-        settings = layered(defaults, chosen)
+        edges, weights, settings = make_task(
+            graph.edges,
+            graph.weights,
+            symmetric=symmetric,
+            defaults=ORIGINALS_DEFAULTS.get(preset, {}),
+            preset=None if preset in ORIGINALS_DEFAULTS else preset,
+            chosen=chosen,
+        )
         start = as_start(initial, freeze, graph.nodes, settings.dimension)
         with open_cluster(client, scratch, settings.threads, settings.device) as cluster:
-            trainer = LineTrainer(
-                graph.edges, graph.weights, len(graph.nodes), settings, start, cluster
-            )
+            trainer = LineTrainer(edges, weights, len(graph.nodes), settings, start, cluster)
             with progress_bar(trainer.samples, "samples", verbose, quiet=not verbose) as bar:
                 self.embedding_ = trainer.train(reporter(bar, "loss: {:.4f}"))
         self.nodes_, self.loss_ = graph.nodes, trainer.loss

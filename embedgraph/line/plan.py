@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embedgraph.errors import EmbedgraphError
 from embedgraph.line import grid
 from embedgraph.line.settings import LineSettings
+from embedgraph.line.weights import relative, without_zeros
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,8 @@ def stretch_samples(settings: LineSettings) -> float:
 def make_graph(
     edges: np.ndarray, weights: np.ndarray | None, node_count: int, settings: LineSettings
 ) -> Graph:
-    edges, weights = _usable(edges, weights)
+    edges, weights = without_zeros(edges, weights)
+    weights = relative(weights)
     outgoing, incoming = grid.degrees(edges, weights, node_count)
     degrees = outgoing + incoming
     learners = outgoing if settings.directed and settings.order != "1" else degrees
@@ -82,16 +83,3 @@ def make_schedule(graph: Graph, settings: LineSettings) -> Schedule:
     for_short_visits = edge_count / cell_count / stretch_samples(settings)
     sweeps_per_epoch = math.ceil(max(wanted / max(epochs, 1e-12), for_short_visits))
     return Schedule(settings, samples, math.ceil(epochs * sweeps_per_epoch), sweeps_per_epoch)
-
-
-def _usable(edges: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
-    """The edges that weigh anything, and their weights as `Graph` wants them."""
-    if weights is not None and not weights.all():
-        log.warning(f"dropped {np.count_nonzero(weights == 0)} edges of weight 0.")
-        edges, weights = edges[weights > 0], weights[weights > 0]
-    if not len(edges):
-        raise EmbedgraphError("the graph has no edge with a weight above 0")
-    if weights is None or weights.min() == weights.max():
-        return edges, None
-    scaled = weights / weights.max()
-    return edges, np.maximum(scaled, 1e-300, out=scaled)

@@ -40,6 +40,7 @@ class LineSettings:
     negative_weight: float = 1.0
     distribution_power: float = 1.0
     directed: bool = False
+    temper_weights: bool = False  # Keep heavy edges from taking most of the samples.
     walk_length: int = 1
     weight_decay: float = 0.0
     normalize: bool = False
@@ -97,9 +98,7 @@ CPP_DEFAULTS: dict[str, Any] = {
 }
 
 
-def preset_values(name: str | None, node_count: int, edge_count: int) -> dict[str, Any]:
-    if name is None:
-        return {}
+def preset_values(name: str, node_count: int, edge_count: int) -> dict[str, Any]:
     if name not in PRESETS:
         raise SettingError("preset", f"{name!r} is not known")
     # Sparse graphs need longer walks to see enough of each node's surroundings, and more decay not
@@ -108,6 +107,7 @@ def preset_values(name: str | None, node_count: int, edge_count: int) -> dict[st
     samples_per_node = min(20_000, max(2e6 / math.sqrt(node_count), 1000))
     return CPP_DEFAULTS | {
         "directed": False,
+        "temper_weights": True,
         "samples": samples_per_node * node_count / 1e6,
         "number_negatives": 1,
         "negative_weight": 5.0,

@@ -14,6 +14,7 @@ from embedgraph.graph.adjacency import both_ways
 from embedgraph.graph.alias import alias_table, alias_tables, draw_one
 from embedgraph.line import grid
 from embedgraph.line.plan import Graph, Schedule
+from embedgraph.line.weights import as_copies
 
 LEAST_WALKS = 2**20  # Drawn at a time.
 WALKS_AT_ONCE = 256  # They step side by side, so that their misses in memory overlap.
@@ -28,7 +29,9 @@ class Walker(NamedTuple):
 
 
 def make_walker(graph: Graph, directed: bool) -> Walker:
-    edges, weights = graph.edges if directed else both_ways(graph.edges), graph.weights
+    edges, weights = as_copies(graph.edges, graph.weights)
+    if not directed:
+        edges = both_ways(edges)
     starts = np.r_[0, np.cumsum(np.bincount(edges[:, 0], minlength=graph.node_count))]
     keys = edges[:, 0].astype(np.uint64) << np.uint64(32) | np.arange(len(edges), dtype=np.uint64)
     order = np.sort(keys).astype(np.uint32)  # Several times faster than a stable argsort.
