@@ -26,7 +26,8 @@ FEWEST_SAMPLES_PER_NODE = 200
 
 
 def embed_file(job: Job, form: TableFormat, chosen: dict[str, Any], spread: Spread) -> None:
-    output = VectorOutput(job.output_vectors, job.chosen_format, job.checkpoint_interval)
+    resumed = job.input_vectors is not None
+    output = VectorOutput(job.output_vectors, job.chosen_format, job.checkpoint_interval, resumed)
     output.check(job.edges_path)
     with spread.open(job.output_vectors) as cluster:
         names, trainer = prepare(job, form, chosen, cluster)

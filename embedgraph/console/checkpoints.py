@@ -1,9 +1,10 @@
 """Where and when a training command writes its vectors."""
 
 import contextlib
+import glob
 import logging
+import re
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,31 @@ from embedgraph.files.vector_writer import output_paths, write_vectors
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+def _last_checkpoint(path: str) -> int | None:
+    """The highest number of epochs among the checkpoints that this output already has."""
+    output = Path(path)
+    siblings = output.parent.glob(f"{glob.escape(output.name)}-after-*")
+    pattern = re.compile(rf"{re.escape(output.name)}-after-([0-9]{{6,}})-epochs")
+    matches = (pattern.match(sibling.name) for sibling in siblings)
+    return max((int(match[1]) for match in matches if match), default=None)
+
+
 class VectorOutput:
-    path: str
-    output_format: str
-    checkpoint_interval: int
+    """A run that is `resumed` from vectors numbers its checkpoints on from the output's last.
+
+    It goes by the files that exist and not by the name of its input, so no earlier checkpoint is
+    replaced, even if the run starts from an older one, from a copy, or from the output itself.
+    """
+
+    def __init__(
+        self, path: str, output_format: str, checkpoint_interval: int, resumed: bool = False
+    ) -> None:
+        self.path = path
+        self.output_format = output_format
+        self.checkpoint_interval = checkpoint_interval
+        self.earlier_epochs = (
+            _last_checkpoint(path) if resumed and checkpoint_interval > 0 else None
+        )
 
     def check(self, graph: str) -> None:
         """Refuse, before any work, an output that would fail at the end."""
@@ -29,14 +50,23 @@ class VectorOutput:
             if is_stream(self.path):
                 raise SettingError("checkpoint_interval", "needs the output to be a file")
             paths += output_paths(
-                self._checkpoint_path(0, "-objective-0.000123"), self.output_format
+                self._checkpoint_path(self.checkpoint_interval, "-objective-0.000123"),
+                self.output_format,
             )
         check_outputs(paths, [graph])
+        if self.earlier_epochs is not None:
+            log.info(
+                f"{self.path} has checkpoints up to {self.earlier_epochs} epochs; "
+                "this run counts on from there."
+            )
 
     def _checkpoint_path(self, epochs: int, score: str) -> str:
-        return f"{self.path}-after-{epochs:06d}-epochs{score}"
+        return f"{self.path}-after-{(self.earlier_epochs or 0) + epochs:06d}-epochs{score}"
 
     def is_due(self, epochs: int) -> bool:
+        """Whether to write a checkpoint after so many epochs of this run."""
+        if epochs == 0 and self.earlier_epochs is not None:
+            return False  # That number belongs to the last of the earlier checkpoints.
         return self.checkpoint_interval > 0 and epochs % self.checkpoint_interval == 0
 
     def checkpoint(self, names: Names, values: np.ndarray, epochs: int, score: str = "") -> None:
