@@ -10,3 +10,4 @@ MAX_THREADS = 1024
 MAX_SEED = 2**63 - 1
 MAX_LINE_BYTES = 2**20
 MAX_COLUMNS = 16_384
+EXACT_INTEGERS = 2**53  # float64 rounds larger ones.

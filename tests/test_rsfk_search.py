@@ -88,7 +88,7 @@ def test_default_recall_is_reached_and_truly_reported(name, rng):
     points = hard_points(name, rng, 40_000)
     found = search(points)
     recall = checked_recall(found, points, step=41 if name != "wide" else 161)
-    assert found.sample_size  # Trees did the work.
+    assert found.work  # Trees did the work.
     assert recall >= 0.985
     assert found.recall == pytest.approx(recall, abs=0.01)
 
@@ -101,7 +101,7 @@ def test_exact_search_is_not_fooled_by_its_codes(name, rng):
 
 def test_data_without_structure_gets_exact_search_and_a_low_target_gets_trees(rng):
     points = rng.random((40_000, 64), np.float32)
-    assert search(points).summary() == "Recall 1.0000, by exact search."
+    assert search(points).summary().startswith("Recall 1.0000, by exact search.")
     found = search(points, recall=0.3)
     assert 0.3 <= checked_recall(found, points, step=50) < 0.6
 

@@ -1,14 +1,16 @@
 """Points to search: binary matrices, tables with or without row names, and vectors files."""
 
+import contextlib
 import logging
 import re
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.arrow import Names
+from embedgraph.files.arrow import Names, as_numpy
 from embedgraph.files.column_words import LABEL_WORDS, ROW_NAME_WORDS, columns_headed, stem
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.header import first_of_count, table_from_text
@@ -27,6 +29,7 @@ from embedgraph.files.vectors import (
     npy_names,
     word2vec_vectors,
 )
+from embedgraph.limits import EXACT_INTEGERS
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +114,7 @@ def _points_in_table(table: Table, form: TableFormat) -> Points:
     if not columns:
         columns = coordinate_columns(table, named)
         _refuse_other_content(table, columns, first_is_coordinate=form.row_names is False)
-    values = matrix_in_table(table, columns)
+    values = _with_long_integers(table, columns, matrix_in_table(table, columns))
     names = None if named is None else names_in(table, named)
     last = "" if names is None else names[-1].as_py()
     place = f"{table.path}: line {table.lines[-1]}, {table.shown(-1)},"
@@ -127,6 +130,14 @@ def _points_in_table(table: Table, form: TableFormat) -> Points:
     elif table.header is not None and is_summary_name(last):
         log.warning(f"{place} is not the sum of the rows above, so it is taken as a point.")
     return Points(table.path, values, names, table.lines)
+
+
+def _with_long_integers(table: Table, columns: list[int], values: np.ndarray) -> np.ndarray:
+    """The same columns as int64, if all are whole and float64 rounded some, as it does times."""
+    if max(-values.min(), values.max()) >= EXACT_INTEGERS:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return np.column_stack([as_numpy(table.columns[at].cast(pa.int64())) for at in columns])
+    return values
 
 
 def _name_column(table: Table, chosen: list[int], row_names: bool | None) -> int | None:

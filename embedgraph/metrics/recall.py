@@ -1,11 +1,11 @@
-"""The recall of neighbour lists from any tool, against exact search on a sample."""
+"""The recall of neighbour lists from any tool, against brute force on a sample."""
 
 import numpy as np
 
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.rsfk.exact import Searcher, Truth
-from embedgraph.rsfk.lists import NO_ID
+from embedgraph.rsfk.geometry import make_geometry
+from embedgraph.rsfk.reference import Reference
 
 
 def score_recall(
@@ -22,16 +22,14 @@ def score_recall(
     If most lists hold their own point, K counts the others only.
     """
     rows = np.random.default_rng(seed).choice(len(ids), min(sample_size, len(ids)), replace=False)
-    listed = np.sort(ids[rows], axis=1).astype(np.int64)
+    listed = ids[rows]
     holds_self = queries is None and bool((listed == rows[:, None]).any(axis=1).mean() > 0.5)
     others = ids.shape[1] - holds_self
     if not 0 < others <= len(points) - (queries is None):
         raise EmbedgraphError(
             f"lists of {others} other points cannot be scored among {len(points)}"
         )
-    listed[(listed < 0) | (np.diff(listed, prepend=-1) == 0)] = NO_ID
     with Workers(threads) as workers:
-        searcher = Searcher(points, queries, metric, workers)
-        truth = Truth.of(searcher, rows.astype(np.uint32), others)
-        searcher.coding = None  # These lists hold no levels.
-        return float(truth.recalls(searcher, listed).mean())
+        make_geometry(points, queries, metric, workers)  # Only to refuse what a search would.
+        reference = Reference(points, queries, metric, rows)
+        return float(reference.recalls(points, listed, others, workers).mean())

@@ -33,8 +33,16 @@ class ListSteps(Protocol):
     length: int
     workers: Workers  # Those that may call it at once.
 
-    def add_random_tree(self, key: np.uint64, sizes: tuple[int, int], max_depth: int) -> np.ndarray:
-        """Offer each asker the others in its leaf. Returns the leaves, as tree.py has them."""
+    def add_random_tree(
+        self, key: np.uint64, sizes: tuple[int, int], max_depth: int, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Offer each asker, or each of `rows`, the others in its leaf.
+
+        Returns the leaves, as tree.py has them.
+        """
+
+    def tree_orders(self) -> list[np.ndarray]:
+        """The points, and last the askers, in the order of the latest tree for all rows."""
 
     def explore(self, reach: np.ndarray) -> None:
         """Offer each point the first `reach[i]` neighbours of its i-th."""
@@ -42,8 +50,10 @@ class ListSteps(Protocol):
     def preview_exploring(self, points: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, int]:
         """The lists that exploring would give some points, and the distances that it computed."""
 
-    def compare_all(self, progress: Callable[[float], object] = ...) -> None:
-        """Offer each asker every point. `progress` hears each further share that is done."""
+    def compare_all(
+        self, progress: Callable[[float], object] = ..., rows: np.ndarray | None = None
+    ) -> None:
+        """Offer each asker, or each of `rows`, every point. `progress` hears each share done."""
 
     def lists_of(self, askers: np.ndarray) -> np.ndarray: ...
 
@@ -133,13 +143,17 @@ class Backend(ABC):
         steps.compare_all()
         return steps.lists_of(np.arange(len(askers)))
 
-    def doubtful(self, last_keys: np.ndarray, farthest_squares: np.ndarray) -> np.ndarray:
-        """Which complete lists could, for all the codes show, lack a point nearer than that."""
-        doubts = np.zeros(len(last_keys), bool)
+    def doubts(self, last_keys: np.ndarray, farthest_squares: np.ndarray) -> np.ndarray:
+        """How far each complete list is from being proved right in spite of the codes' error.
+
+        This is the share of the distance to a row's farthest neighbour within which a point left
+        out of its list could lie. It is 0 where the list is proved.
+        """
+        doubts = np.zeros(len(last_keys))
         if self.coding and self.error:
-            full = last_keys != EMPTY
-            nearest_left_out = np.maximum(self.coding.least_distances(last_keys[full]), 0)
-            doubts[full] = np.sqrt(farthest_squares[full]) > nearest_left_out
+            full = (last_keys != EMPTY) & (farthest_squares > 0)
+            nearest_left_out = self.coding.least_distances(last_keys[full])
+            doubts[full] = np.maximum(1 - nearest_left_out / np.sqrt(farthest_squares[full]), 0)
         return doubts
 
     def true_neighbors(
@@ -150,11 +164,12 @@ class Backend(ABC):
             lists = self.scan(askers, self.provable_length(others + 1), self.spaces)
         ids, squares = self.rank(askers, lists)
         ids, squares = ids[:, :others], squares[:, :others]
-        if (again := self.doubtful(lists[:, -1], squares[:, -1])).any():
-            ids[again], squares[again] = self.without_codes(askers[again], others)
+        if (again := self.doubts(lists[:, -1], squares[:, -1]) > 0).any():
+            ids[again], squares[again] = self.in_finer_form(askers[again], others)
         return ids, squares
 
-    def without_codes(self, askers: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
+    def in_finer_form(self, askers: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
+        """The true neighbours of rows that the present form cannot prove."""
         askers = self.in_given_order(askers)
         lists = self.scan(askers, round_up(others + 1, CHUNK), self.floats)
         ids, squares = self.rank_on_floats(askers, lists)
@@ -166,4 +181,5 @@ class Backend(ABC):
         """Put some ranked lists in the results."""
         rows, others = self.in_given_order(askers), results.others
         results.ids[rows, -others:] = ids[:, :others]
-        results.distances[rows, -others:] = self.geometry.distances(squares[:, :others])
+        with np.errstate(over="ignore"):  # A distance past float32's range is written as inf.
+            results.distances[rows, -others:] = self.geometry.distances(squares[:, :others])

@@ -1,7 +1,6 @@
 """The points on the CPU, and the true neighbours of a sample."""
 
 import copy
-import math
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,6 +13,7 @@ from embedgraph.rsfk.codes import Coding, encode, recode
 from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.finish import rank_exactly
 from embedgraph.rsfk.geometry import make_geometry
+from embedgraph.rsfk.recall import row_recalls
 from embedgraph.rsfk.sketch import sketch
 from embedgraph.rsfk.space import Space, float_space
 from embedgraph.rsfk.steps import Steps, leaves_of, make_tree
@@ -22,7 +22,6 @@ KEYS_PER_SLICE = 2**17
 NO_RENUMBERING = np.empty(0, np.uint32)
 ARRANGED_LEAVES = 32, 128
 WIDEST_ARRANGED_ROW = 1024  # Bytes. Wider rows are fetched as quickly from anywhere.
-TIE = 1 + 1e-6
 
 
 class Searcher(Backend):
@@ -32,22 +31,26 @@ class Searcher(Backend):
         self, points: np.ndarray, queries: np.ndarray | None, metric: str, workers: Workers
     ) -> None:
         self.workers, self.geometry = workers, make_geometry(points, queries, metric, workers)
-        self.coding = None if self.geometry.factors else encode(self.geometry.sets, workers)
+        self.coding = encode(self.geometry, workers) if self.geometry.can_be_coded else None
         self.given_ids = NO_RENUMBERING
+        self.unsketched: Searcher | None = None
 
     def sketched(self, seed: int) -> Self | None:
         """The same points in the form of their sketch, if they have a fair one."""
-        if not self.coding or (sets := sketch(self.geometry.sets, seed, self.workers)) is None:
+        if not self.coding or (short := sketch(self.coding, seed, self.workers)) is None:
             return None
         other = copy.copy(self)
-        other.coding = encode(sets, self.workers)._replace(error=math.inf)  # It proves nothing.
+        other.coding, other.unsketched = short, self
         return other
+
+    def in_finer_form(self, askers: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.unsketched:
+            return self.unsketched.true_neighbors(self.in_given_order(askers), others)
+        return super().in_finer_form(askers, others)
 
     @cached_property
     def floats(self) -> list[Space]:
-        sets = self.geometry.sets
-        factors = self.geometry.factors or [np.ones(len(points), points.dtype) for points in sets]
-        return list(map(float_space, sets, factors))
+        return [float_space(self.geometry, which) for which in range(len(self.geometry.sets))]
 
     @property
     def exact_scale(self) -> float:
@@ -81,7 +84,7 @@ class Searcher(Backend):
     def costs(self, length: int) -> Costs:
         """In rough processor cycles."""
         base, has_queries = self.spaces[0], len(self.spaces) > 1
-        words = base.words * (1 if base.coded else base.rows.itemsize / 3)
+        words = base.words * (1 if base.coded else base.factors.itemsize / 3)
         return Costs(
             base_count=len(base.rows),
             has_queries=has_queries,
@@ -128,16 +131,6 @@ class Truth(NamedTuple):
     ) -> Self:
         return cls(askers, searcher.true_neighbors(askers, others, lists)[1])
 
-    def part(self, rows: slice) -> "Truth":
-        return Truth(self.askers[rows], self.squares[rows])
-
     def recalls(self, searcher: Backend, lists: np.ndarray) -> np.ndarray:
-        found = searcher.rank(self.askers, lists)[1]
-        return right_shares(self.squares, found[:, : self.squares.shape[1]])
-
-
-def right_shares(true: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """Of each row, by its distances. Ties with the K-th can stand in for one another."""
-    farthest = true[:, -1:]
-    nearer_missed = (true * TIE < farthest).sum(axis=1) - (found * TIE < farthest).sum(axis=1)
-    return 1 - np.maximum((found > farthest * TIE).sum(axis=1), nearer_missed) / true.shape[1]
+        found = searcher.rank(self.askers, lists)[1][:, : self.squares.shape[1]]
+        return row_recalls(np.sqrt(self.squares), np.sqrt(found))

@@ -99,9 +99,7 @@ def _explore(
             prefetch_row(snapshot.ids, snapshot.ids[following, unsigned(i * snapshot.stride)])
         for at in range(0, count, LANES):
             factors = simd.gather(space.factors, simd.load(found, at, LANES))
-            level = levels(
-                space, sums_with(space, space.rows[u], found, at), space.factors[u], factors
-            )
+            level = levels(space, sums_with(space, u, space, found, at), space.factors[u], factors)
             hits = simd.bits(level < limit_of(lists, row)) & ((1 << min(count - at, LANES)) - 1)
             simd.store(offered, 0, level)
             while hits:

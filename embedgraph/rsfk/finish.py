@@ -3,12 +3,14 @@
 import numpy as np
 
 from embedgraph.compute import simd
+from embedgraph.compute.constant import Constant
 from embedgraph.compute.jit import inline, kernel, unsigned
 from embedgraph.rsfk.geometry import Geometry
 from embedgraph.rsfk.lists import LEVEL_OFFSET, NO_ID
 from embedgraph.rsfk.space import prefetch_row
 
 LANES = 32
+SAME_DIRECTION = 1e-30  # A smaller squared distance between unit rows is only their rounding.
 
 
 def rank_exactly(
@@ -26,13 +28,14 @@ def rank_exactly(
     """
     ids, squares = np.empty(lists.shape, np.uint32), np.empty(lists.shape)
     base, asking = geometry.sets[0], geometry.sets[-1]
-    factors = geometry.factors or [np.empty(0, np.result_type(base, np.float32))]
+    factors = geometry.factors or [np.empty(0, geometry.precision)]
     is_self = len(geometry.sets) == 1
     _rank(
         base,
         asking,
         factors[0],
         factors[-1],
+        Constant(geometry.normalizes),
         is_self,
         exact_scale,
         askers,
@@ -51,19 +54,20 @@ def _point(key: int, given_ids: np.ndarray) -> np.uint32:
 
 
 @inline
-def _square(x: np.ndarray, y: np.ndarray, like: np.ndarray) -> float:
-    """Summed in the type of `like`."""
+def _square(
+    x: np.ndarray, x_scale: float, y: np.ndarray, y_scale: float, like: np.ndarray
+) -> float:
+    """The squared distance between two scaled rows, summed in the type of `like`."""
     kind = like.dtype.type
     sums, whole = simd.splat(kind(0), LANES), len(x) & -LANES
     for at in range(0, whole, LANES):
-        apart = simd.convert(simd.load(x, at, LANES), kind) - simd.convert(
-            simd.load(y, at, LANES), kind
-        )
+        apart = simd.convert(simd.load(x, at, LANES), kind) * x_scale
+        apart -= simd.convert(simd.load(y, at, LANES), kind) * y_scale
         sums += apart * apart
     rest = simd.splat(kind(0), 8)
     for at in range(whole, len(x), 8):
-        tail = simd.convert(simd.load_first(x, at, len(x) - at, 8), kind)
-        tail -= simd.convert(simd.load_first(y, at, len(x) - at, 8), kind)
+        tail = simd.convert(simd.load_first(x, at, len(x) - at, 8), kind) * x_scale
+        tail -= simd.convert(simd.load_first(y, at, len(x) - at, 8), kind) * y_scale
         rest += tail * tail
     return np.float64(simd.total(sums) + simd.total(rest))
 
@@ -74,6 +78,7 @@ def _rank(
     asking: np.ndarray,
     base_factors: np.ndarray,
     asking_factors: np.ndarray,
+    normalizes: Constant,
     is_self: bool,
     exact_scale: float,
     askers: np.ndarray,
@@ -100,9 +105,15 @@ def _rank(
                     else lists[following, place + 4 - length]
                 )
                 prefetch_row(base, _point(later, given_ids))
-                square = _square(asking[u], base[v], base_factors)
-                if len(base_factors):
-                    square *= asking_factors[u] * base_factors[v]
+                if normalizes:
+                    square = _square(
+                        asking[u], asking_factors[u], base[v], base_factors[v], base_factors
+                    )
+                    square *= square > SAME_DIRECTION
+                else:
+                    square = _square(asking[u], 1.0, base[v], 1.0, base_factors)
+                    if len(base_factors):
+                        square *= asking_factors[u] * base_factors[v]
             at = filled  # The list is nearly in order already.
             while at and squares[row, unsigned(at - 1)] > square:
                 ids[row, at], squares[row, at] = ids[row, at - 1], squares[row, at - 1]

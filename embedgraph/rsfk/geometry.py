@@ -1,6 +1,7 @@
-"""Each metric as a squared Euclidean distance, times a factor for each of the two points."""
+"""Each metric as a squared Euclidean distance, in a precision that can hold all of them."""
 
 import math
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,18 @@ from embedgraph.compute import simd
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.limits import MAX_DIMENSION, MAX_NODES
+from embedgraph.limits import EXACT_INTEGERS, MAX_DIMENSION, MAX_NODES
 from embedgraph.poincare import ball
 
 KEPT_TYPES = (np.float32, np.float64, np.uint8, np.int8)
-SAFE_SPREADS = 1e-9, 1e15  # Within these, squared distances fit a float32 with room to spare.
-VALUES_PER_BLOCK = 2**18
+# If all values but 0 lie between these, no squared distance overflows or underflows a float32.
+FLOAT32_MAGNITUDES = 1e-11, 1e17
+# Points whose greatest value lies outside these are rescaled, so that float64 holds the squares.
+FLOAT64_PEAKS = 1e-50, 1e150
+WIDEST_RANGE = 1e200  # Of the greatest value over a typical one. No scale serves a wider range.
+LAST_NORM = 1 - 2**-52  # Points of the ball beyond this have no room that float64 can show.
+VALUES_PER_BLOCK = 2**21
+SAMPLE_ROWS = 256
 
 
 class RowError(EmbedgraphError):
@@ -29,18 +36,42 @@ class RowError(EmbedgraphError):
 
 
 class Geometry(NamedTuple):
-    """`sets` has the base points, then the queries if there are any. They are never written to."""
+    """`sets` has the base points, then the queries if there are any. They are never written to.
+
+    `factors` has a number for each point. For cosine it scales the point to length 1. For poincare
+    it scales each of the point's squared distances. The other metrics have none.
+    """
 
     metric: str
     sets: list[np.ndarray]
-    factors: list[np.ndarray] | None
-    unit: float  # The length of 1 in `sets`, in the caller's units.
+    precision: type  # The type in which differences are squared and summed.
+    factors: list[np.ndarray] | None = None
+    unit: float = 1.0  # The length of 1 in `sets`, in the caller's units.
+
+    @property
+    def normalizes(self) -> bool:
+        return self.metric == "cosine"
+
+    @property
+    def can_be_coded(self) -> bool:
+        """Whether a small change to a point makes an equally small one to its distances."""
+        return self.metric != "poincare"
 
     @property
     def multiple(self) -> float:
         """The last factor of `distances`."""
         multiples = {"poincare": 2.0, "euclidean": self.unit, "cosine": 0.5}
-        return multiples.get(self.metric, self.unit * self.unit)
+        return multiples.get(self.metric, min(self.unit * self.unit, sys.float_info.max))
+
+    def row_scales(self, which: int) -> np.ndarray:
+        """What each point of a set is multiplied by before use. Empty if nothing is."""
+        return self.factors[which] if self.factors and self.normalizes else np.empty(0)
+
+    def coordinates(self, which: int, rows: slice) -> np.ndarray:
+        """Some points of a set as their differences are taken, in `precision`."""
+        if self.normalizes:
+            return self.sets[which][rows] * self.row_scales(which)[rows, None]
+        return self.sets[which][rows].astype(self.precision, copy=False)
 
     def distances(self, scaled_squares: np.ndarray) -> np.ndarray:
         if self.metric == "poincare":
@@ -54,25 +85,26 @@ class Geometry(NamedTuple):
 def make_geometry(
     points: np.ndarray, queries: np.ndarray | None, metric: str, workers: Workers
 ) -> Geometry:
+    """Check the points and any queries, and copy them only where that cannot be avoided."""
     sets = _as_one_type([points] if queries is None else [points, queries], metric)
-    spread = max(
-        _checked_spread(rows, bool(which), sets[0][0], workers) for which, rows in enumerate(sets)
-    )
+    magnitudes = [_checked_magnitudes(rows, bool(at), workers) for at, rows in enumerate(sets)]
     if metric == "cosine":
-        return Geometry(
-            metric, [_unit_rows(rows, bool(which)) for which, rows in enumerate(sets)], None, 1.0
-        )
+        scales = [_inverse_lengths(rows, bool(at), workers) for at, rows in enumerate(sets)]
+        return Geometry(metric, sets, np.float64, scales)
     if metric == "poincare":
-        sets = [_inside_ball(rows, bool(which)) for which, rows in enumerate(sets)]
-        return Geometry(
-            metric, sets, [1 / (1 - np.einsum("ij,ij->i", rows, rows)) for rows in sets], 1.0
-        )
-    if not spread or SAFE_SPREADS[0] < spread < SAFE_SPREADS[1]:
-        return Geometry(metric, sets, None, 1.0)
-    unit = 2.0 ** math.floor(math.log2(spread))
-    return Geometry(
-        metric, [(rows - sets[0][0].astype(np.float64)) / unit for rows in sets], None, unit
-    )
+        sets = [_inside_ball(rows, bool(at)) for at, rows in enumerate(sets)]
+        factors = [1 / (1 - np.einsum("ij,ij->i", rows, rows)) for rows in sets]
+        return Geometry(metric, sets, np.float64, factors)
+    least = min(low for low, _ in magnitudes)
+    peak = max(high for _, high in magnitudes)
+    if sets[0].dtype != np.float64:
+        fits = FLOAT32_MAGNITUDES[0] <= least and peak <= FLOAT32_MAGNITUDES[1]
+        return Geometry(metric, sets, np.float32 if fits else np.float64)
+    if not peak or FLOAT64_PEAKS[0] <= peak <= FLOAT64_PEAKS[1]:
+        return Geometry(metric, sets, np.float64)
+    _check_range(sets, peak)
+    unit = 2.0 ** math.ceil(math.log2(peak / FLOAT64_PEAKS[1] if peak > 1 else peak))
+    return Geometry(metric, [_read_only(rows / unit) for rows in sets], np.float64, unit=unit)
 
 
 def check_shapes(sets: list[np.ndarray]) -> None:
@@ -92,72 +124,130 @@ def check_shapes(sets: list[np.ndarray]) -> None:
         )
 
 
+def stored_type(sets: list[np.ndarray], metric: str) -> np.dtype:
+    """The one type in which the kernels read all the sets."""
+    dtype = np.result_type(*sets)
+    if metric != "poincare" and dtype in KEPT_TYPES:
+        return dtype
+    if metric == "poincare" or dtype.itemsize >= 8:
+        return np.dtype(np.float64)
+    return np.promote_types(dtype, np.float32)
+
+
+def sample_of(rows: np.ndarray) -> slice:
+    """Some hundreds of evenly spaced rows."""
+    return slice(None, None, max(len(rows) // SAMPLE_ROWS, 1))
+
+
+def is_long_integer(dtype: np.dtype) -> bool:
+    return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def offsets_from(centre: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`rows - centre`. 64-bit integers, such as times, are rounded only after the subtraction."""
+    if not is_long_integer(rows.dtype):
+        return rows - centre
+    high, low = np.divmod(centre, 2.0**32)
+    offsets = np.empty(rows.shape)
+    step = max(VALUES_PER_BLOCK // 16 // rows.shape[1], 1)
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        offsets[start : start + step] = ((block >> 32) - high) * 2.0**32 + (
+            (block & 2**32 - 1) - low
+        )
+    return offsets
+
+
 def _as_one_type(sets: list[np.ndarray], metric: str) -> list[np.ndarray]:
     check_shapes(sets)
-    dtype = np.result_type(*sets)
-    if metric == "poincare":
-        dtype = np.dtype(np.float64)
-    elif dtype not in KEPT_TYPES:
-        dtype = np.promote_types(dtype, np.float32) if dtype.itemsize < 8 else np.dtype(np.float64)
-    # numba compiles apart for read-only arrays; as views, all are read-only and none is changed.
-    views = [np.require(rows, dtype, ["C", "A", "E"]).view() for rows in sets]
-    for view in views:
-        view.flags.writeable = False
-    return views
+    dtype = stored_type(sets, metric)
+    if metric in ("euclidean", "sqeuclidean") and any(map(_would_be_rounded, sets)):
+        centre = np.rint(np.median(sets[0][sample_of(sets[0])], axis=0)).astype(np.float64)
+        sets = [offsets_from(centre, rows) for rows in sets]
+    return [_read_only(np.require(rows, dtype, ["C", "A", "E"])) for rows in sets]
 
 
-def _checked_spread(
-    rows: np.ndarray, is_query: bool, origin: np.ndarray, workers: Workers
-) -> float:
-    """The greatest difference from `origin` in any coordinate, which must all be finite."""
+def _would_be_rounded(rows: np.ndarray) -> bool:
+    return is_long_integer(rows.dtype) and max(-int(rows.min()), int(rows.max())) > EXACT_INTEGERS
+
+
+def _read_only(rows: np.ndarray) -> np.ndarray:
+    """numba compiles apart for read-only arrays. As views all are, and the caller's stay as is."""
+    view = rows.view()
+    view.flags.writeable = False
+    return view
+
+
+def _blocks(rows: np.ndarray, workers: Workers) -> list[slice]:
+    return workers.slices(len(rows), VALUES_PER_BLOCK // rows.shape[1])
+
+
+def _checked_magnitudes(rows: np.ndarray, is_query: bool, workers: Workers) -> tuple[float, float]:
+    """The least absolute value other than 0, and the greatest. All values must be finite."""
     if rows.dtype.kind != "f":
-        return 255.0
-    parts = workers.slices(len(rows), 8 * VALUES_PER_BLOCK // rows.shape[1])
-    spreads = list(workers.map(lambda part: _spread(rows[part], origin), parts))
-    for part, spread in zip(parts, spreads, strict=True):
-        if not spread < np.inf:
+        return 1.0, 255.0
+    parts = _blocks(rows, workers)
+    found = list(workers.map(lambda part: _magnitudes(rows[part].ravel()), parts))
+    for part, (_, peak) in zip(parts, found, strict=True):
+        if not peak < np.inf:
             row = part.start + int(np.isfinite(rows[part]).all(axis=1).argmin())
-            raise RowError(
-                is_query, row, "is not finite, or too large to subtract; mend it or remove it"
-            )
-    return max(spreads)
+            raise RowError(is_query, row, "is not finite; mend it or remove it")
+    return min(least for least, _ in found), max(peak for _, peak in found)
 
 
 @kernel
-def _spread(rows: np.ndarray, origin: np.ndarray) -> float:
-    """NaN if any value is not finite."""
-    largest = poison = simd.splat(rows.dtype.type(0), 16)
-    for row in range(len(rows)):
-        for column in range(0, len(origin), 16):
-            rest = len(origin) - column
-            apart = simd.load_first(rows, (row, column), rest, 16) - simd.load_first(
-                origin, column, rest, 16
-            )
-            largest, poison = (
-                simd.maximum(largest, simd.maximum(apart, 0 - apart)),
-                poison + (apart - apart),
-            )
-    return simd.greatest(largest) + simd.total(poison)
+def _magnitudes(values: np.ndarray) -> tuple[float, float]:
+    """The least absolute value other than 0, and the greatest: NaN unless all are finite."""
+    largest = poison = simd.splat(values.dtype.type(0), 16)
+    negated_least = simd.splat(values.dtype.type(-np.inf), 16)
+    for at in range(0, len(values), 16):
+        some = simd.load_first(values, at, min(len(values) - at, 16), 16)
+        sizes = simd.maximum(some, 0 - some)
+        largest = simd.maximum(largest, sizes)
+        negated_least = simd.where(sizes > 0, simd.maximum(negated_least, 0 - sizes), negated_least)
+        poison += some - some
+    return -simd.greatest(negated_least), simd.greatest(largest) + simd.total(poison)
 
 
-def _unit_rows(rows: np.ndarray, is_query: bool) -> np.ndarray:
-    """In float64 if the rows are, or if they point so nearly one way that float32 would blur."""
-    sample = rows[:: max(len(rows) // 256, 1)].astype(np.float64)
-    is_narrow = np.abs(sample.std(axis=0)).max() < 0.01 * np.abs(sample).max()
-    unit = np.empty(rows.shape, np.float64 if is_narrow or rows.dtype == np.float64 else np.float32)
-    step = max(VALUES_PER_BLOCK // rows.shape[1], 1)
-    for start in range(0, len(rows), step):
-        block = rows[start : start + step].astype(np.float64)
-        largest = np.abs(block).max(axis=1, keepdims=True)
-        if not largest.all():
+def _check_range(sets: list[np.ndarray], peak: float) -> None:
+    sizes = np.abs(sets[0][sample_of(sets[0])]).max(axis=1)
+    typical = np.quantile(sizes[sizes > 0], 0.5, method="lower") if sizes.any() else peak
+    if peak / WIDEST_RANGE <= typical:
+        return
+    for which, rows in enumerate(sets):
+        peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+        if peaks.max() == peak:
             raise RowError(
-                is_query,
-                start + int(largest.argmin()),
-                "is all zeros, so it has no direction for cosine; remove it",
+                bool(which),
+                int(peaks.argmax()),
+                f"has a value of size {peak:.3g}, over {WIDEST_RANGE:.0e} times the usual; "
+                "if it stands for a missing value, replace it or remove the row",
             )
-        block /= largest  # So that no square overflows.
-        unit[start : start + step] = block / ball.norms(block)[:, None]
-    return unit
+
+
+def _inverse_lengths(rows: np.ndarray, is_query: bool, workers: Workers) -> np.ndarray:
+    inverses = np.empty(len(rows))
+    workers.run(lambda part: _invert_lengths(rows[part], inverses[part]), _blocks(rows, workers))
+    if not (is_sound := inverses < np.inf).all():
+        problem = "is all zeros, so it has no direction for cosine; remove it"
+        raise RowError(is_query, int(is_sound.argmin()), problem)
+    return inverses
+
+
+@kernel
+def _invert_lengths(rows: np.ndarray, inverses: np.ndarray) -> None:
+    """Each row is divided by its greatest value first, so that no square overflows."""
+    width = rows.shape[1]
+    for row in range(len(rows)):
+        largest = squares = simd.splat(0.0, 8)
+        for at in range(0, width, 8):
+            some = simd.convert(simd.load_first(rows, (row, at), width - at, 8), np.float64)
+            largest = simd.maximum(largest, simd.maximum(some, 0 - some))
+        shrink = 1 / simd.greatest(largest)
+        for at in range(0, width, 8):
+            some = simd.convert(simd.load_first(rows, (row, at), width - at, 8), np.float64)
+            squares += (some * shrink) * (some * shrink)
+        inverses[row] = shrink / math.sqrt(simd.total(squares))
 
 
 def _inside_ball(rows: np.ndarray, is_query: bool) -> np.ndarray:
@@ -168,6 +258,8 @@ def _inside_ball(rows: np.ndarray, is_query: bool) -> np.ndarray:
             int(lengths.argmax()),
             f"has norm {lengths.max():.4g}, so it is not in the Poincaré ball; use another metric",
         )
+    if lengths.max() <= LAST_NORM:
+        return rows
     inside = rows.copy()
-    ball.pull_back(inside, 1 - 2**-52, 1 - 2**-51)
-    return inside
+    ball.pull_back(inside, LAST_NORM, 1 - 2**-51)
+    return _read_only(inside)

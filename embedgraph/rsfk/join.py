@@ -9,7 +9,7 @@ from embedgraph.compute.jit import inline, kernel, unsigned
 from embedgraph.compute.memory import aligned_zeros
 from embedgraph.compute.simd import load, maximum, splat, store
 from embedgraph.rsfk.lists import insert, limit_of
-from embedgraph.rsfk.space import Space, accumulate, levels, prefetch_row
+from embedgraph.rsfk.space import Space, accumulate, levels, prefetch_row, prepared
 
 ROWS, PANEL = 4, 16  # A tile: this many askers by this many members.
 BLOCK_BYTES = 2**18  # Of members at a time, to stay in the second-level cache.
@@ -19,6 +19,7 @@ NEVER = -1
 ONE_WAY = 0  # The askers' only.
 MUTUAL = 1  # The members' too; the sets do not overlap.
 WITHIN = 2  # The two sets are one, so only half the pairs are computed.
+AMONG = 3  # The askers' only. They may be members too, and are not offered themselves.
 
 
 class Bench(NamedTuple):
@@ -32,27 +33,29 @@ class Bench(NamedTuple):
 
 
 def make_bench(space: Space) -> Bench:
-    count = min(max(BLOCK_BYTES // (space.words * PANEL * space.rows.itemsize), 2), 256)
+    count = min(max(BLOCK_BYTES // (space.words * PANEL * space.factors.itemsize), 2), 256)
     return Bench(
-        aligned_zeros((count, space.words, PANEL), space.rows.dtype),
-        aligned_zeros((count * PANEL,), space.rows.dtype),
+        aligned_zeros((count, space.words, PANEL), space.factors.dtype),
+        aligned_zeros((count * PANEL,), space.factors.dtype),
         *(aligned_zeros((size,), np.int32) for size in (count * PANEL, ROWS, ROWS * PANEL)),
     )
 
 
 @inline
 def _pack(base: Space, members: np.ndarray, lists: np.ndarray, sharing: int, bench: Bench) -> None:
+    feeds_members = sharing in (MUTUAL, WITHIN)
     for j in range(len(members)):
         later = members[min(j + 4, len(members) - 1)]
         prefetch_row(base.rows, later)
         simd.prefetch(base.factors, later)
-        if sharing != ONE_WAY:
+        if feeds_members:
             prefetch_row(lists, later)
-        row, panel = base.rows[members[j]], bench.panels[j // PANEL]
+        member = members[j]
+        row, panel = base.rows[member], simd.with_width(bench.panels[j // PANEL], PANEL)
         for word in range(unsigned(base.words)):
-            store(simd.with_width(panel, PANEL), (word, j % PANEL), load(row, word, 1))
-        bench.factors[j] = base.factors[members[j]]
-        bench.limits[j] = NEVER if sharing == ONE_WAY else limit_of(lists, members[j])
+            store(panel, (word, j % PANEL), prepared(base, load(row, word, 1), member))
+        bench.factors[j] = base.factors[member]
+        bench.limits[j] = limit_of(lists, member) if feeds_members else NEVER
 
 
 @inline
@@ -60,13 +63,13 @@ def _tile(asking: Space, askers: tuple[int, ...], panel: int, bench: Bench) -> i
     """Fill `bench.tile` with levels. Returns a bit for each that is under either point's limit."""
     rows, words = asking.rows, simd.with_width(bench.panels[panel], PANEL)
     x0, x1, x2, x3 = rows[askers[0]], rows[askers[1]], rows[askers[2]], rows[askers[3]]
-    s0 = s1 = s2 = s3 = splat(rows.dtype.type(0), PANEL)
+    s0 = s1 = s2 = s3 = splat(words.dtype.type(0), PANEL)
     for word in range(unsigned(asking.words)):
         y = load(words, word, PANEL)
-        s0 = accumulate(asking, s0, splat(x0[word], PANEL), y)
-        s1 = accumulate(asking, s1, splat(x1[word], PANEL), y)
-        s2 = accumulate(asking, s2, splat(x2[word], PANEL), y)
-        s3 = accumulate(asking, s3, splat(x3[word], PANEL), y)
+        s0 = accumulate(asking, s0, prepared(asking, splat(x0[word], PANEL), askers[0]), y)
+        s1 = accumulate(asking, s1, prepared(asking, splat(x1[word], PANEL), askers[1]), y)
+        s2 = accumulate(asking, s2, prepared(asking, splat(x2[word], PANEL), askers[2]), y)
+        s3 = accumulate(asking, s3, prepared(asking, splat(x3[word], PANEL), askers[3]), y)
     factors, limits = (
         load(bench.factors, panel * PANEL, PANEL),
         load(bench.limits, panel * PANEL, PANEL),
@@ -113,7 +116,7 @@ def _join_block(
                 if j >= len(members) or i + r > last or (sharing == WITHIN and first + j <= i + r):
                     continue
                 level, u, v = bench.tile[unsigned(place)], askers[i + r], members[unsigned(j)]
-                if level < bench.row_limits[r]:
+                if level < bench.row_limits[r] and not (sharing == AMONG and u == v):
                     insert(lists, u, level, v)
                     bench.row_limits[r] = limit_of(lists, u)
                 if level < bench.limits[unsigned(j)]:

@@ -8,17 +8,23 @@ import numpy as np
 
 from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, signed, unsigned
-from embedgraph.compute.memory import aligned_zeros
+from embedgraph.compute.memory import aligned_zeros, round_up
+from embedgraph.compute.threads import Workers
 
 CHUNK = 8  # A row's length is a multiple of this.
+SHORTEST_LIST = 16  # Shorter ones give exploring too little to go on.
 LEVEL_OFFSET = 2**20
 NO_ID = 2**32 - 1
 EMPTY = 0x7FEFFFFF << 32 | NO_ID
 
 
-def empty_lists(count: int, length: int) -> np.ndarray:
+def list_length(places: int) -> int:
+    return max(round_up(places, CHUNK), SHORTEST_LIST)
+
+
+def empty_lists(count: int, length: int, workers: Workers) -> np.ndarray:
     lists = aligned_zeros((count, length), np.int64)
-    lists[:] = EMPTY
+    workers.run(lambda part: lists[part].fill(EMPTY), workers.slices(count, count))
     return lists
 
 
@@ -34,11 +40,14 @@ def limit_of(lists: np.ndarray, row: int) -> np.int32:
 
 @inline
 def insert(lists: np.ndarray, row: int, level: int, point: int) -> None:
-    """Put a point in its place, pushing out the last. One that is there already changes nothing."""
+    """Put a point in its place, pushing out the last. One that is there already changes nothing.
+
+    A repeat is known by its id alone, because two kernels may round one distance differently.
+    """
     key = (signed(level) + LEVEL_OFFSET) << 32 | signed(point)
-    known = simd.load(lists, row, CHUNK) == key
+    known = (simd.load(lists, row, CHUNK) & NO_ID) == point
     for at in range(CHUNK, lists.shape[1], CHUNK):
-        known |= simd.load(lists, (row, at), CHUNK) == key
+        known |= (simd.load(lists, (row, at), CHUNK) & NO_ID) == point
     if simd.bits(known):
         return
     new, before = simd.reinterpret(simd.splat(key, CHUNK), np.float64), simd.splat(0.0, CHUNK)

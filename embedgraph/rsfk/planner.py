@@ -1,6 +1,7 @@
 """Choosing among more trees, exploring and exact search, by recall for each unit of work.
 
 Progress is the fall in log(share of neighbours missed), which each tree cuts by about the same.
+The most doubtful rows are not waited for, because focus.py can help them at less cost.
 """
 
 import math
@@ -9,16 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from embedgraph.rsfk.agreement import FEWEST_TREES, Agreement
+from embedgraph.rsfk.audit import DOUBTFUL_SHARE
 from embedgraph.rsfk.backend import Backend, ListSteps
-from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.exact import Truth
 from embedgraph.rsfk.explore import reaches
+from embedgraph.rsfk.recall import miss_bound
 from embedgraph.rsfk.tree import DEPTH, START, STOP
 
 WIDTHS = 0.25, 0.4, 0.6, 1.0  # Of exploring, as shares of a list's length.
 WIDEST = 48
 MOST_EXPLORING_GAIN = 12
-LEAST_MISS = 1e-9
+LEAST_GAIN = 1e-9
+LEFT_AFTER_FOCUS = 0.85  # The usual share of the misses that work on the weakest rows leaves.
+# Once the other rows miss this many times less than is allowed, the doubtful ones hold the misses.
+SURER_ROWS_MARGIN = 2
 
 
 class Exploring(NamedTuple):
@@ -30,34 +36,48 @@ class Exploring(NamedTuple):
 
 
 class Planner:
-    """Watches the recall of a sample."""
+    """Watches the recall of a sample. Without an `agreement`, all of its rows count."""
 
-    def __init__(self, searcher: Backend, steps: ListSteps, truth: Truth, costs: Costs) -> None:
-        self.searcher, self.steps, self.truth, self.costs = searcher, steps, truth, costs
+    def __init__(
+        self, searcher: Backend, steps: ListSteps, truth: Truth, agreement: Agreement | None
+    ) -> None:
+        self.searcher, self.steps, self.truth, self.agreement = searcher, steps, truth, agreement
+        self.costs = searcher.costs(steps.length)
+        self.others = truth.squares.shape[1]
         self.gains: list[float] = []
-        self.miss, self.tree_cost = 1.0, 1.0
+        self.miss = 1.0
+        self.tree_cost = self.leaf_size = 1.0
+
+    def recalls(self) -> np.ndarray:
+        """The recall so far of each row of the sample."""
+        return self.truth.recalls(self.searcher, self.steps.lists_of(self.truth.askers))
 
     def _miss(self, lists: np.ndarray) -> float:
-        """Raised by its standard error, so that luck with the sample does not end the search."""
+        """A bound and not the mean, so that luck with the sample does not end the search."""
         recalls = self.truth.recalls(self.searcher, lists)
-        return max(min(1 - recalls.mean() + recalls.std() / len(recalls) ** 0.5, 1.0), LEAST_MISS)
+        bound = miss_bound(recalls, self.others)
+        if not self.agreement:
+            return bound
+        order = np.argsort(self.agreement.doubts_of(self.truth.askers, lists), kind="stable")
+        surer = recalls[order[: math.ceil((1 - DOUBTFUL_SHARE) * len(order))]]
+        return min(LEFT_AFTER_FOCUS * bound, SURER_ROWS_MARGIN * miss_bound(surer, self.others))
 
     def measure(self) -> None:
         self.miss = self._miss(self.steps.lists_of(self.truth.askers))
 
     def note_tree(self, leaves: np.ndarray) -> None:
         sizes, before = leaves[:, STOP] - leaves[:, START], self.miss
-        leaf_size, depth = (
-            np.average(sizes, weights=sizes),
-            np.average(leaves[:, DEPTH], weights=sizes),
-        )
-        self.tree_cost = self.costs.tree(leaf_size, depth, self.steps.count)
+        self.leaf_size = np.average(sizes, weights=sizes)
+        depth = np.average(leaves[:, DEPTH], weights=sizes)
+        self.tree_cost = self.costs.tree(self.leaf_size, depth, self.steps.count)
+        if self.agreement:
+            self.agreement.note_tree(leaves)
         self.measure()
         self.gains.append(math.log(before / self.miss))
 
     def tree_rate(self) -> float:
         """By the later trees; the floor keeps a few unlucky ones from looking like a dead end."""
-        gain = max(np.mean(self.gains[len(self.gains) // 2 :]), np.mean(self.gains) / 4, LEAST_MISS)
+        gain = max(np.mean(self.gains[len(self.gains) // 2 :]), np.mean(self.gains) / 4, LEAST_GAIN)
         return float(gain) / self.tree_cost
 
     def ways_to_explore(self) -> list[Exploring]:
@@ -85,11 +105,11 @@ class Planner:
     ) -> bool:
         """Returns False if exact search is the cheaper way to finish."""
         allowed = 1 - target
-        while self.miss > allowed:
+        while self.miss > allowed or len(self.gains) < FEWEST_TREES:
             add_tree()
             # Far from the target, a look at every power of two is enough.
             is_due = self.miss < MOST_EXPLORING_GAIN * allowed or len(self.gains).bit_count() == 1
-            if self.miss <= allowed or len(self.gains) < 2 or not is_due:
+            if self.miss <= allowed or len(self.gains) < FEWEST_TREES or not is_due:
                 continue
             ways = [
                 Exploring(np.empty(0), self.miss, 0.0),

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -11,46 +12,69 @@ from embedgraph.compute.memory import require_memory, round_up
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
+from embedgraph.rsfk.agreement import Agreement
+from embedgraph.rsfk.audit import FIRST_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import Backend, ListSteps, Results
-from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.cuda.searcher import CudaSearcher
 from embedgraph.rsfk.exact import Searcher, Truth
-from embedgraph.rsfk.lists import CHUNK, EMPTY
+from embedgraph.rsfk.focus import Focus
+from embedgraph.rsfk.footprint import search_bytes
+from embedgraph.rsfk.geometry import check_shapes
+from embedgraph.rsfk.lists import CHUNK, EMPTY, list_length
 from embedgraph.rsfk.planner import Planner
+from embedgraph.rsfk.recall import Recall, miss_bound, reported_sample_size, steering_sample_size
+from embedgraph.rsfk.reference import Reference
 from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.sketch import LONGEST_SKETCH_LIST
 from embedgraph.rsfk.tree import DEPTH, START, STOP
 
 log = logging.getLogger(__name__)
 
-SHORTEST_LIST = 16  # Shorter ones give exploring too little to go on.
 FEWEST_TREES_WORTH_TRYING = 6
-LONGEST_SKETCH_LIST = 4  # In multiples of the usual length.
-CODE_LOSS_ALLOWED, SKETCH_LOSS_ALLOWED = 0.1, 0.3  # As shares of the neighbours that may be missed.
+# Bounds on what a form may lose, as shares of the neighbours that may be missed.
+CODE_LOSS_ALLOWED, SKETCH_LOSS_ALLOWED = 0.4, 0.55
+# Codes that are this sure of a row's farthest distance cost it about 1% of its neighbours at most.
+HARMLESS_DOUBT = 1e-3
+COARSE_ROWS_PER_BAND = 8  # A group that a form cannot resolve loses so much that few rows show it.
+FEW_ROWS = 1024  # So few are quicker to search exactly than to plan for.
 DOUBTS_AT_ONCE = 2**15
-SAMPLE, TREE = range(2)  # Labels of random streams.
+ROWS_TO_TRY_CODES_ON, MOST_UNPROVED_SHARE = 64, 0.3
+STEERING, TREE, REPORT, AUDIT = range(4)  # Labels of random streams.
 
 Progress = Callable[[float, float], object]
+
+
+class Form(IntEnum):
+    """What a search compares in place of the points, coarsest first."""
+
+    SKETCH = 0
+    CODES = 1
+    POINTS = 2
 
 
 @dataclass
 class Neighbors:
     ids: np.ndarray  # int32, nearest first.
-    distances: np.ndarray  # float32
-    recall: float = 1.0  # Of the neighbours other than the point itself.
-    sample_size: int = 0  # 0 after exact search.
+    distances: np.ndarray
+    work: str = ""  # What an approximate search did. Empty after exact search.
     # Each one's depth, its largest and least leaves, and their count.
     trees: list[tuple[int, int, int, int]] = field(default_factory=list)
     rounds: int = 0
+    measured: Recall = Recall(1.0, 0.0, 0)  # noqa: RUF009  # A list of just the point is right.
+
+    @property
+    def recall(self) -> float:
+        """Of the neighbours other than the point itself."""
+        return self.measured.value
 
     def summary(self) -> str:
-        if not self.sample_size:
-            return "Recall 1.0000, by exact search."
-        work = f"{len(self.trees)} trees and {self.rounds} rounds of exploring"
-        return f"Recall {self.recall:.4f}, measured on {self.sample_size} points, after {work}."
-
-
-def search_bytes(points_bytes: int, askers: int, neighbors: int) -> float:
-    return 1.5 * points_bytes + 20 * askers * (neighbors + CHUNK)
+        recall, error, sample_size = self.measured
+        if self.work:
+            return (
+                f"Recall {recall:.4f} ± {error:.4f}, measured on {sample_size} points, "
+                f"after {self.work}."
+            )
+        return f"Recall {recall:.4f}, by exact search. It was measured on {sample_size} points."
 
 
 def find_neighbors(
@@ -59,12 +83,45 @@ def find_neighbors(
     queries: np.ndarray | None = None,
     progress: Progress = lambda share, recall: None,
 ) -> Neighbors:
-    """`progress` hears each further share of the work that is done, and the recall so far."""
+    """Search, and measure the result's recall.
+
+    `progress` hears each further share of the work that is done, and the recall so far.
+    """
+    found = search(points, settings, queries, progress)
+    if others := settings.others(queries is not None):
+        rows = reported_rows(len(found.ids), others, settings.seed, is_exact=not found.work)
+        reference = Reference(points, queries, settings.metric, rows)
+        with Workers(settings.threads) as workers:
+            recalls = reference.recalls(points, found.ids[rows], others, workers)
+        found.measured = Recall.of(recalls, others, len(found.ids))
+    return found
+
+
+def reported_rows(count: int, others: int, seed: int, is_exact: bool) -> np.ndarray:
+    """The sample whose recall is reported. It is drawn apart from any that steered the search."""
+    size = reported_sample_size(count, others, is_exact)
+    rng = np.random.default_rng(stream_key(seed, REPORT))
+    return np.sort(rng.choice(count, size, replace=False))
+
+
+def search(
+    points: np.ndarray,
+    settings: SearchSettings,
+    queries: np.ndarray | None = None,
+    progress: Progress = lambda share, recall: None,
+    distance_type: type = np.float32,
+) -> Neighbors:
+    """Like `find_neighbors`, for a caller that does not report the recall or measures it itself."""
     require_device(settings.device)
-    if settings.n_trees is not None:  # Then the recall only sizes the samples.
-        settings = replace(settings, recall=SearchSettings.recall)
+    check_shapes([points] if queries is None else [points, queries])
+    count, wanted = len(points if queries is None else queries), settings.number_neighbors
+    require_memory(
+        search_bytes(points, queries, settings),
+        f"finding {wanted} neighbours of {count:,} points",
+        "ask for fewer",
+    )
     with Workers(settings.threads) as workers:
-        return _Search(points, queries, settings, workers, progress).run()
+        return _Search(points, queries, settings, workers, progress, distance_type).run()
 
 
 def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
@@ -96,30 +153,30 @@ class _Search:
         settings: SearchSettings,
         workers: Workers,
         progress: Progress,
+        distance_type: type,
+        coarsest: Form = Form.SKETCH,
     ) -> None:
-        self.settings, self.progress = settings, progress
+        self.points, self.queries, self.settings = points, queries, settings
+        self.workers, self.progress, self.coarsest = workers, progress, coarsest
         self.has_queries, wanted = queries is not None, settings.number_neighbors
-        self.lists_self = settings.include_self and not self.has_queries
-        self.others = wanted - self.lists_self
+        self.others = settings.others(self.has_queries)
+        self.lists_self = wanted > self.others
         self.count = len(points if queries is None else queries)
-        require_memory(
-            search_bytes(points.nbytes, self.count, wanted),
-            f"finding {wanted} neighbours of {self.count:,} points",
-            "ask for fewer",
-        )
         self.searcher = self.unsketched = _backend(points, queries, settings, workers)
+        if coarsest == Form.POINTS:
+            self.searcher.coding = None
         if wanted > (most := len(points) - (not self.has_queries) + self.lists_self):
             raise EmbedgraphError(
                 f"{len(points)} points cannot give {wanted} neighbours each; ask for at most {most}"
             )
-        self.length = max(round_up(self.others + bool(self.searcher.error), CHUNK), SHORTEST_LIST)
+        self.length = list_length(self.others + bool(self.searcher.error))
         # With the trees fixed, users expect each to cost about what the original's does.
         small_leaves = settings.n_trees is not None or points.shape[1] <= 16
         self.leaf_sizes = settings.leaf_sizes(
             4 * self.length if small_leaves else max(768, 8 * self.length)
         )
         shape = self.count, wanted
-        self.found = Neighbors(np.empty(shape, np.int32), np.empty(shape, np.float32))
+        self.found = Neighbors(np.empty(shape, np.int32), np.empty(shape, distance_type))
         self.results = Results(self.found.ids, self.found.distances, self.others)
         self.share_done = 0.0
 
@@ -128,86 +185,112 @@ class _Search:
             self.found.ids[:, 0], self.found.distances[:, 0] = np.arange(self.count), 0
         if self.others and (self._exact_is_cheaper() or not self._approximate()):
             self._exact()
-        self._report(1.0, self.found.recall)
+        self._report(1.0, self.settings.target if self.found.work else 1.0)
         return self.found
 
-    def _costs(self) -> Costs:
-        return self.searcher.costs(self.length)
+    def _sample(self, size: int) -> np.ndarray:
+        rng = np.random.default_rng(stream_key(self.settings.seed, STEERING))
+        return rng.choice(self.count, size, replace=False).astype(np.uint32)
 
     def _sample_size(self) -> int:
-        """For each of the two samples: enough to see some dozens of misses at the target."""
-        misses_each = self.others * max(1 - self.settings.recall, 1e-4)
-        return int(np.clip(max(self.count / 2000, 35 / misses_each), 256, 1000 + 35 / misses_each))
+        return steering_sample_size(self.count, self.others, self.settings.target)
 
     def _exact_is_cheaper(self) -> bool:
         if self.settings.n_trees is not None:
             return False
-        costs, (_, most) = self._costs(), self.leaf_sizes
+        costs, (_, most) = self.searcher.costs(self.length), self.leaf_sizes
         trees = FEWEST_TREES_WORTH_TRYING * costs.tree(
             0.7 * most, np.log2(1 + costs.base_count / most), self.count
         )
-        samples = 2 * self._sample_size() / self.count * costs.base_count * costs.pair
+        samples = 3 * self._sample_size() / self.count * costs.base_count * costs.pair
         return self.settings.recall == 1 or costs.exact() < trees + samples
 
     def _report(self, share: float, recall: float) -> None:
         self.progress(max(share - self.share_done, 0), recall)
         self.share_done = max(share, self.share_done)
 
-    def _samples(self) -> tuple[Truth, Truth]:
-        """One to steer by, and one to report from. The first also settles the form to search."""
-        searcher, size = self.searcher, min(2 * self._sample_size(), self.count)
-        rng = np.random.default_rng(stream_key(self.settings.seed, SAMPLE))
-        askers = rng.choice(self.count, size, replace=False).astype(np.uint32)
+    def _steering_sample(self) -> Truth:
+        """The true neighbours of some rows, which also settle the form to search."""
+        searcher, askers = self.searcher, self._sample(self._sample_size())
         longer = max(searcher.provable_length(self.others + 1), self.length + CHUNK)
         lists = searcher.scan(askers, longer, searcher.spaces)
         truth = Truth.of(searcher, askers, self.others, lists)
-        halves = (
-            [slice(None)] * 2 if size == self.count else [slice(size // 2), slice(size // 2, None)]
-        )
-        self._choose_form(truth.part(halves[0]), lists[halves[0]])
-        truth = truth._replace(askers=self.searcher.arrange(self.settings.seed)[askers])
-        return truth.part(halves[0]), truth.part(halves[1])
+        self._choose_form(truth, lists)
+        return truth._replace(askers=self.searcher.arrange(self.settings.seed)[askers])
+
+    def _recalls_at_best(
+        self, searcher: Backend, truth: Truth, scanned: np.ndarray, length: int
+    ) -> np.ndarray:
+        """The recalls that lists of this length would have if they missed nothing in their form."""
+        lists = np.ascontiguousarray(scanned[:, : length + (not self.has_queries)])
+        return truth.recalls(searcher, lists)
 
     def _choose_form(self, truth: Truth, lists: np.ndarray) -> None:
         """Take the cheapest of sketch, codes and floats that would cost next to no neighbours."""
-        allowed = min(1 - self.settings.recall, 0.01)
+        allowed = min(1 - self.settings.target, 0.01)
 
-        def loss(searcher: Backend, lists: np.ndarray, length: int) -> float:
-            at_best = np.ascontiguousarray(lists[:, : length + (not self.has_queries)])
-            return 1 - truth.recalls(searcher, at_best).mean()
+        def loss(searcher: Backend, scanned: np.ndarray, length: int) -> float:
+            recalls = self._recalls_at_best(searcher, truth, scanned, length)
+            return miss_bound(recalls, self.others) if recalls.min() < 1 else 0.0
 
-        if short := self.searcher.sketched(self.settings.seed):
+        if self.coarsest == Form.SKETCH and (short := self.searcher.sketched(self.settings.seed)):
             longest = self.length * LONGEST_SKETCH_LIST
             scanned = short.scan(truth.askers, longest + CHUNK, short.spaces)
             for length in range(self.length, longest + 1, round_up(self.length // 4, CHUNK)):
                 if loss(short, scanned, length) <= SKETCH_LOSS_ALLOWED * allowed:
                     self.searcher, self.length = short, length
                     return
-        if loss(self.searcher, lists, self.length) > CODE_LOSS_ALLOWED * allowed:
-            log.info("16-bit codes are too coarse for these points; searching them as they are.")
-            self.searcher.coding = None
+        if self.searcher.error and (
+            loss(self.searcher, lists, self.length) > CODE_LOSS_ALLOWED * allowed
+        ):
+            self._give_up_codes()
+
+    def _give_up_codes(self) -> None:
+        log.info("16-bit codes are too coarse for these points; searching them as they are.")
+        self.searcher.coding = None
 
     def _approximate(self) -> bool:
         """Returns False if exact search turns out to be the cheaper way."""
-        steering, reporting = self._samples()
-        settings, searcher, found = self.settings, self.searcher, self.found
+        truth, searcher = self._steering_sample(), self.searcher
         steps = searcher.steps(searcher.spaces[0], searcher.spaces[-1], self.length)
-        planner = Planner(searcher, steps, steering, self._costs())
+        if (helped := self._fill_lists(steps, truth)) is None:
+            return False
+        self._fill_short_lists(steps)
+        farthest = searcher.write(steps, self.results)
+        doubts = searcher.doubts(steps.keys_at(self.length - 1), farthest)
+        del steps  # Searching again needs the room.
+        helped += self._mend_coarse_rows(doubts)
+        found = self.found
+        found.work = f"{len(found.trees)} trees and {found.rounds} rounds of exploring"
+        if helped:
+            found.work += f", with more work for the {min(helped, self.count)} most doubtful"
+        return True
 
-        def add_tree() -> None:
+    def _fill_lists(self, steps: ListSteps, truth: Truth) -> int | None:
+        """Returns how many rows got work of their own, or None if exact search is cheaper."""
+        settings, found = self.settings, self.found
+        agreement = None
+        if not settings.n_trees:
+            agreement = Agreement(steps, len(self.points), self.has_queries, self.others)
+        planner = Planner(self.searcher, steps, truth, agreement)
+
+        def add_tree(rows: np.ndarray | None = None, leaf_size: int = 0) -> None:
             key = stream_key(settings.seed, TREE, len(found.trees))
-            leaves = steps.add_random_tree(key, self.leaf_sizes, settings.max_tree_depth)
+            # Leaves are on average about 0.7 of the most that they may hold.
+            most = self.leaf_sizes if rows is None else settings.leaf_sizes(int(leaf_size / 0.7))
+            leaves = steps.add_random_tree(key, most, settings.max_tree_depth, rows)
             sizes = leaves[:, STOP] - leaves[:, START]
             found.trees.append(
                 (int(leaves[:, DEPTH].max()), int(sizes.max()), int(sizes.min()), len(sizes))
             )
-            planner.note_tree(leaves)
+            if rows is None:
+                planner.note_tree(leaves)
             share = (
                 len(found.trees) / settings.n_trees
                 if settings.n_trees
-                else np.log(planner.miss) / np.log(1 - settings.recall)
+                else np.log(planner.miss) / np.log(1 - settings.target)
             )
-            self._report(min(0.9 * share, 0.9), 1 - planner.miss)
+            self._report(min(0.8 * share, 0.8), 1 - planner.miss)
 
         def explore(reach: np.ndarray) -> None:
             steps.explore(reach)
@@ -218,18 +301,17 @@ class _Search:
         for _ in range(settings.n_trees or 0):
             add_tree()
         if not settings.n_trees and not planner.work_to(
-            settings.recall, add_tree, explore if rounds is None else None
+            settings.target, add_tree, explore if rounds is None else None
         ):
-            return False
+            return None
         if rounds is None and settings.n_trees:
-            rounds = int(planner.miss > 1 - settings.recall)
+            rounds = int(planner.miss > 1 - settings.target)
         for _ in range(rounds or 0):
             explore(planner.best_way(planner.ways_to_explore()).reach)
-        self._fill_short_lists(steps)
-        found.recall = float(reporting.recalls(searcher, steps.lists_of(reporting.askers)).mean())
-        found.sample_size = len(reporting.askers)
-        searcher.write(steps, self.results)
-        return True
+        if not agreement:
+            return 0
+        focus = Focus(planner, agreement.doubts(), stream_key(settings.seed, AUDIT, 0))
+        return focus.rows_helped if focus.work_to(settings.target, add_tree) else None
 
     def _fill_short_lists(self, steps: ListSteps) -> None:
         """Small leaves can leave a list short. One tree whose leaves are all large fills them."""
@@ -238,8 +320,67 @@ class _Search:
             key = stream_key(self.settings.seed, TREE)
             steps.add_random_tree(key, sizes, SearchSettings.max_tree_depth)
 
+    def _mend_coarse_rows(self, doubts: np.ndarray) -> int:
+        """Search again the rows that the sketch or the codes do not resolve. Returns how many."""
+        searcher, rows = self.searcher, np.flatnonzero(doubts > HARMLESS_DOUBT).astype(np.uint32)
+        rows = rows[np.argsort(-doubts[rows], kind="stable")]
+        audit = Audit(
+            rows, self.count, COARSE_ROWS_PER_BAND, stream_key(self.settings.seed, AUDIT, 1)
+        )
+        if len(rows) > FIRST_BAND:
+            scanned = searcher.scan(audit.sample, self.length + 2 * CHUNK, searcher.spaces)
+            truth = Truth.of(searcher, audit.sample, self.others, scanned)
+            misses = 1 - self._recalls_at_best(searcher, truth, scanned, self.length)
+            allowed = most_missed(max(self.settings.target, SearchSettings.recall))
+            rows = rows[: audit.weak_count(misses, allowed)]
+        if len(rows) > FEW_ROWS:
+            self._search_as_queries(np.sort(searcher.in_given_order(rows)))
+        else:
+            self._search_exactly(rows)
+        return len(rows)
+
+    def _search_as_queries(self, rows: np.ndarray) -> None:
+        """Give some rows a search of their own, in a finer form than this one's."""
+        finer = Form.POINTS if self.searcher is self.unsketched else Form.CODES
+        del self.searcher, self.unsketched  # The new search needs the room.
+        places = self.others + (not self.has_queries)
+        again = _Search(
+            self.points,
+            (self.points if self.queries is None else self.queries)[rows],
+            replace(self.settings, number_neighbors=places),
+            self.workers,
+            lambda share, recall: None,
+            self.found.distances.dtype.type,
+            finer,
+        ).run()
+        # Each point is taken out of its own list. Where equal points hid it, the last one goes.
+        is_self = (again.ids == rows[:, None]) & (not self.has_queries)
+        kept = np.argsort(is_self, axis=1, kind="stable")[:, : self.others]
+        self.found.ids[rows, -self.others :] = np.take_along_axis(again.ids, kept, 1)
+        self.found.distances[rows, -self.others :] = np.take_along_axis(again.distances, kept, 1)
+
+    def _search_exactly(self, rows: np.ndarray) -> None:
+        """Compare some rows with every point, in a finer form than the present one."""
+        for start in range(0, len(rows), DOUBTS_AT_ONCE):
+            askers = rows[start : start + DOUBTS_AT_ONCE].astype(np.uint32)
+            found = self.searcher.in_finer_form(askers, self.others)
+            self.searcher.keep(askers, *found, self.results)
+
+    def _codes_prove_too_little(self) -> bool:
+        """Whether so many lists would be searched again that the pass on the codes is a waste."""
+        searcher = self.searcher
+        if not searcher.error or self.count < 64 * ROWS_TO_TRY_CODES_ON:
+            return False
+        askers = self._sample(ROWS_TO_TRY_CODES_ON)
+        lists = searcher.scan(askers, searcher.provable_length(self.others + 1), searcher.spaces)
+        farthest = searcher.rank(askers, lists)[1][:, self.others - 1]
+        unproved = searcher.doubts(lists[:, -1], farthest) > 0
+        return bool(unproved.mean() > MOST_UNPROVED_SHARE)
+
     def _exact(self) -> None:
         searcher = self.searcher = self.unsketched
+        if self._codes_prove_too_little():
+            self._give_up_codes()
         before = self.share_done
         searcher.arrange(self.settings.seed)
         length = searcher.provable_length(self.others)
@@ -248,8 +389,6 @@ class _Search:
             lambda share: self._report(self.share_done + 0.9 * share * (1 - before), 1.0)
         )
         farthest = searcher.write(steps, self.results)
-        doubtful = np.flatnonzero(searcher.doubtful(steps.keys_at(length - 1), farthest))
-        del steps  # The lists below need the room.
-        for start in range(0, len(doubtful), DOUBTS_AT_ONCE):
-            askers = doubtful[start : start + DOUBTS_AT_ONCE].astype(np.uint32)
-            searcher.keep(askers, *searcher.without_codes(askers, self.others), self.results)
+        doubts = searcher.doubts(steps.keys_at(length - 1), farthest)
+        del steps  # Searching again needs the room.
+        self._search_exactly(np.flatnonzero(doubts))

@@ -48,6 +48,15 @@ class SearchSettings:
         check_range("seed", self.seed, 0, limits.MAX_SEED)
         check_device(self.device)
 
+    @property
+    def target(self) -> float:
+        """The recall to plan for. With a fixed number of trees it only sizes the samples."""
+        return self.recall if self.n_trees is None else SearchSettings.recall
+
+    def others(self, has_queries: bool) -> int:
+        """How many neighbours a row needs besides the point itself."""
+        return self.number_neighbors - (self.include_self and not has_queries)
+
     def leaf_sizes(self, usual_most: int) -> tuple[int, int]:
         """The least and the most points in a leaf."""
         most = self.max_tree_children or max(usual_most, 2 * (self.min_tree_children or 1))

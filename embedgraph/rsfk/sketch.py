@@ -5,15 +5,19 @@ components hold most of what tells neighbours apart. The driver checks that on i
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from embedgraph.compute.blas import one_blas_thread
 from embedgraph.compute.threads import Workers
+from embedgraph.rsfk.codes import Coding, encode
+from embedgraph.rsfk.geometry import Geometry
 
 NARROWEST = 256
 SHRINKAGE, MOST_COMPONENTS = 4, 384
 FITTED_POINTS = 2048
 POWER_ITERATIONS = 2
 LEAST_VARIANCE_KEPT = 0.85
+LONGEST_SKETCH_LIST = 4  # In multiples of the usual length.
+ROUNDING = 1.0  # A generous bound on what the projection rounds away, in steps of the codes.
 BLOCK_ROWS = 512  # Fixed, so that rounding does not depend on the threads.
 
 
@@ -24,19 +28,29 @@ def _orthonormal(axes: np.ndarray) -> np.ndarray:
     return (axes @ np.linalg.inv(factor).T).astype(np.float32)
 
 
-def sketch(sets: list[np.ndarray], seed: int, workers: Workers) -> list[np.ndarray] | None:
-    """The sketch of each set, or None if it would keep too little."""
-    base, rng = sets[0], np.random.default_rng(seed)
-    if base.shape[1] < NARROWEST or len(base) < 4 * FITTED_POINTS:
+def sketch_width(count: int, dimension: int) -> int:
+    """The components that a sketch of such points would have. 0 if they get none."""
+    if dimension < NARROWEST or count < 4 * FITTED_POINTS:
+        return 0
+    return min(dimension // SHRINKAGE // 16 * 16, MOST_COMPONENTS)
+
+
+def sketch(coding: Coding, seed: int, workers: Workers) -> Coding | None:
+    """The codes of the sketch, or None if it would keep too little.
+
+    It is made from the points' codes, which cannot overflow. A projection lengthens no distance,
+    so the result still bounds distances from below.
+    """
+    if not (components := sketch_width(*coding.geometry.sets[0].shape)):
         return None
+    sets = [space.rows.view(np.int16) for space in coding.spaces]
+    base, rng = sets[0], np.random.default_rng(seed)
     sample = base[rng.choice(len(base), FITTED_POINTS, replace=False)]
-    centre = sample.mean(axis=0, dtype=np.result_type(base, np.float32))
-    centred = (sample - centre).astype(np.float32)
+    centred = sample - sample.mean(axis=0, dtype=np.float32)
     if not (largest := np.abs(centred).max()):
         return None
     centred /= largest
-    components = min(base.shape[1] // SHRINKAGE // 16 * 16, MOST_COMPONENTS)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         axes = rng.standard_normal((base.shape[1], components), np.float32)
         for _ in range(POWER_ITERATIONS):
             axes = _orthonormal(centred.T @ (centred @ axes))
@@ -48,12 +62,13 @@ def sketch(sets: list[np.ndarray], seed: int, workers: Workers) -> list[np.ndarr
 
             def fill(start: int) -> None:
                 rows = slice(start, start + BLOCK_ROWS)
-                np.matmul(
-                    (points[rows] - centre).astype(np.float32, copy=False), axes, out=short[rows]
-                )
+                np.matmul(points[rows].astype(np.float32), axes, out=short[rows])
 
             workers.run(fill, range(0, len(points), BLOCK_ROWS))
             short.flags.writeable = False
             return short
 
-        return [project(points) for points in sets]
+        geometry = Geometry("euclidean", list(map(project, sets)), np.float32)
+    short = encode(geometry, workers)
+    error = coding.error + (short.error + ROUNDING) / coding.scale
+    return short._replace(error=error, unit=1 / coding.scale)

@@ -18,11 +18,19 @@ WORDS_PER_TASK = 2e9  # Products of words: about a twentieth of a second.
 
 
 def make_tree(
-    base: Space, asking: Space, key: np.uint64, sizes: tuple[int, int], max_depth: int
+    base: Space,
+    asking: Space,
+    key: np.uint64,
+    sizes: tuple[int, int],
+    max_depth: int,
+    rows: np.ndarray | None = None,
 ) -> Tree:
+    """If `rows` are given, only those points of `asking` go down the tree as its queries."""
     order = padded_ids(np.arange(len(base.rows)))
-    queries = order if asking is base else padded_ids(np.arange(len(asking.rows)))
-    return Tree(key, *sizes, int(max_depth), order, queries, asking is not base)
+    if asking is base and rows is None:
+        return Tree(key, *sizes, int(max_depth), order, order, False)
+    queries = padded_ids(np.arange(len(asking.rows)) if rows is None else rows)
+    return Tree(key, *sizes, int(max_depth), order, queries, True)
 
 
 def leaves_of(
@@ -61,8 +69,10 @@ class Steps:
     def __init__(self, base: Space, asking: Space, length: int, workers: Workers) -> None:
         self.base, self.asking, self.workers = base, asking, workers
         self.count, self.length = len(asking.rows), length
-        self.lists = empty_lists(len(asking.rows), length)
+        self.lists = empty_lists(len(asking.rows), length, workers)
         self.order = np.arange(len(asking.rows), dtype=np.uint32)  # Near points come together.
+        self._member_order = self.order
+        self._one_way = join.AMONG if asking is base else join.ONE_WAY
         self._own = threading.local()
 
     def _join(
@@ -84,18 +94,29 @@ class Steps:
     def keys_at(self, place: int) -> np.ndarray:
         return self.lists[:, place]
 
-    def add_random_tree(self, key: np.uint64, sizes: tuple[int, int], max_depth: int) -> np.ndarray:
-        return self.add_tree(make_tree(self.base, self.asking, key, sizes, max_depth))
+    def add_random_tree(
+        self, key: np.uint64, sizes: tuple[int, int], max_depth: int, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        tree = make_tree(self.base, self.asking, key, sizes, max_depth, rows)
+        if rows is None:
+            self._member_order, self.order = tree.order, tree.query_order
+        return self.add_tree(tree)
+
+    def tree_orders(self) -> list[np.ndarray]:
+        return [self._member_order, self.order]
 
     def add_tree(self, tree: Tree) -> np.ndarray:
         """Offer each point the others in its leaf. Returns the leaves."""
-        sharing = join.ONE_WAY if tree.has_queries else join.WITHIN
+        sharing = self._one_way if tree.has_queries else join.WITHIN
         joining = partial(self._join, tree.query_order, tree.order, sharing=sharing)
-        self.order = tree.query_order
         return leaves_of(self.base, self.asking, tree, self.workers, joining)
 
     def explore(self, reach: np.ndarray) -> None:
-        snapshot = Snapshot(self.lists.astype(np.uint32), 1)
+        snapshot = Snapshot(np.empty(self.lists.shape, np.uint32), 1)
+        self.workers.run(
+            lambda part: np.copyto(snapshot.ids[part], self.lists[part], casting="unsafe"),
+            self.workers.slices(self.count, self.count),
+        )
         parts = self.workers.slices(
             len(self.order), int(WORDS_PER_TASK / 8 / reach.sum() / (self.base.words + 40))
         )
@@ -110,10 +131,14 @@ class Steps:
             self.base, Snapshot(self.lists.view(np.uint32), 2), reach, points, lists, rows
         )
 
-    def compare_all(self, progress: Callable[[float], object] = lambda share: None) -> None:
+    def compare_all(
+        self,
+        progress: Callable[[float], object] = lambda share: None,
+        rows: np.ndarray | None = None,
+    ) -> None:
         """Every pair, in rounds of tasks that share no list. `progress` hears the share done."""
-        side = self._side()
-        if self.asking is self.base:
+        side, askers = self._side(), self.order if rows is None else rows
+        if self.asking is self.base and rows is None:
             # Blocks meet their nearest in the order first, which soon makes the limits tight.
             count = 2 ** max((len(self.order) // side).bit_length(), 4 * (len(self.order) > 2048))
             cuts, members = len(self.order) * np.arange(count + 1) // count, self.order
@@ -131,7 +156,7 @@ class Steps:
             )
         else:
             members = np.arange(len(self.base.rows), dtype=np.uint32)
-            parts = self.workers.slices(len(self.order), side)
+            parts = self.workers.slices(len(askers), side)
             step = side * side // (parts[0].stop + 16)
             count = -(-len(members) // step)
             rounds = (
@@ -142,12 +167,10 @@ class Steps:
                             for part in parts
                         ]
                     ),
-                    join.ONE_WAY,
+                    self._one_way,
                 )
                 for start in range(0, len(members), step)
             )
         for tasks, sharing in rounds:
-            self.workers.run(
-                partial(self._join, self.order, members, sharing=sharing), tasks[:, None]
-            )
+            self.workers.run(partial(self._join, askers, members, sharing=sharing), tasks[:, None])
             progress(1 / count)

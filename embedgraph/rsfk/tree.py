@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embedgraph.compute import simd
+from embedgraph.compute.constant import holds_constants
 from embedgraph.compute.jit import inline, kernel, shared, signed, unsigned
 from embedgraph.compute.random import below, random_bits
 from embedgraph.rsfk.space import LANES, PADDING, Space, sums_with
@@ -30,8 +31,9 @@ class Tree(NamedTuple):
     has_queries: bool
 
 
+@holds_constants
 class _Scratch(NamedTuple):
-    plane: np.ndarray
+    plane: Space  # For codes: one row, the difference of the two points.
     probes: np.ndarray
     margins: np.ndarray
     spare: np.ndarray
@@ -42,7 +44,7 @@ def grow(base: Space, asking: Space, tree: Tree, node: np.ndarray, depth: int) -
     """Split a node, down to leaves or to `depth`. Returns the nodes reached, in order."""
     size, queries = node[STOP] - node[START], node[QUERY_STOP] - node[QUERY_START]
     scratch = _Scratch(
-        np.empty(base.rows.shape[1], base.rows.dtype),
+        base._replace(rows=np.empty((1, base.rows.shape[1]), base.rows.dtype)),
         np.zeros(PROBES + PADDING, np.uint32),
         np.empty(max(size, queries) + PROBES, np.float32),
         np.empty(max(size, queries), np.uint32),
@@ -60,16 +62,19 @@ def _fill_margins(
     base: Space, a: int, b: int, space: Space, ids: np.ndarray, scratch: _Scratch
 ) -> None:
     """How much nearer each point is to a than to b."""
-    _set_plane(base, a, b, scratch.plane)
+    _set_plane(base, a, b, scratch.plane.rows[0])
     for at in range(0, len(ids), LANES):
         if base.coded:
-            margins = (
-                sums_with(space, scratch.plane, ids, at) - (base.factors[a] - base.factors[b]) // 2
-            )
+            heights = sums_with(scratch.plane, 0, space, ids, at)
+            margins = simd.convert(heights - (base.factors[a] - base.factors[b]) // 2, np.float32)
         else:
-            margins = sums_with(space, base.rows[b], ids, at) * base.factors[b]
-            margins -= sums_with(space, base.rows[a], ids, at) * base.factors[a]
-        simd.store(scratch.margins, at, simd.convert(margins, np.float32))
+            to_a, to_b = sums_with(base, a, space, ids, at), sums_with(base, b, space, ids, at)
+            apart = (
+                to_b - to_a if base.normalizes else to_b * base.factors[b] - to_a * base.factors[a]
+            )
+            # Only the sign and the order of margins matter, and their leading bits keep both.
+            margins = simd.reinterpret(simd.leading_bits(apart), np.float32)
+        simd.store(scratch.margins, at, margins)
 
 
 @inline

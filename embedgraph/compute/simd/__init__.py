@@ -28,6 +28,7 @@ from embedgraph.compute.simd.across import (
 from embedgraph.compute.simd.lanewise import (
     convert,
     lane_numbers,
+    leading_bits,
     maximum,
     minimum,
     multiply_add,
@@ -48,6 +49,7 @@ __all__ = [
     "gather",
     "greatest",
     "lane_numbers",
+    "leading_bits",
     "load",
     "load_first",
     "lowest_bit",

@@ -145,6 +145,23 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @operation
+def leading_bits(_: Any, vector: Any) -> Any:
+    """The highest 32 bits of each lane, as int32. They keep a float64's sign, range and order."""
+    kind, width = VectorType(types.int32, vector.lanes), vector.dtype.bitwidth
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        whole = ir.VectorType(ir.IntType(width), vector.piece_lanes)
+
+        def leading(piece: Any) -> Any:
+            shifted = builder.lshr(builder.bitcast(piece, whole), whole(width - 32))
+            return builder.trunc(shifted, context.get_value_type(kind).element)
+
+        return piecewise(builder, leading, values[0])
+
+    return kind(vector), emit
+
+
+@operation
 def pair_products(_: Any, left: Any, right: Any) -> Any:
     """Read each int32 as two int16, and add their two products. Floats are just multiplied."""
 

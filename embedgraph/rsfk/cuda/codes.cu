@@ -16,15 +16,16 @@ KERNEL(BLOCK) pad_rows(const void* given, int kind, int count, int dimension, Re
     else rows[at] = ((const signed char*)given)[from];
 }
 
-// Raises `largest` to the greatest coordinate of a centred point.
-KERNEL(BLOCK) measure_extent(const Real* rows, int count, const Real* centre, float* largest) {
-    float own = 0;
+// Raises `largest` to the leading bits of the greatest coordinate of a centred point, as a double.
+KERNEL(BLOCK) measure_extent(const Real* rows, int count, const Real* centre, u32* largest) {
+    Real own = 0;
     for (i64 row = warp_number(); row < count; row += warp_count()) {
         for (int c = lane(); c < WIDTH; c += WARP) {
-            own = max(own, fabsf((float)(rows[row * WIDTH + c] - centre[c])));
+            Real centred = rows[row * WIDTH + c] - centre[c];
+            own = max(own, max(centred, -centred));
         }
     }
-    raise_to(largest, own);
+    atomicMax(largest, (u32)leading_bits((double)own));
 }
 
 // Raises figures[0] to the greatest squared error of a code, and figures[1] to its squared length.

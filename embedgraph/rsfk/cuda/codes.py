@@ -10,6 +10,7 @@ from embedgraph.compute.cuda.gpu import open_gpu
 from embedgraph.compute.memory import round_up
 from embedgraph.rsfk.codes import centre_of
 from embedgraph.rsfk.cuda.space import DeviceSpace
+from embedgraph.rsfk.geometry import Geometry
 from embedgraph.rsfk.lists import levels_of
 
 TILE = 16  # Codes that a tensor core multiplies at once.
@@ -29,17 +30,18 @@ class HalfCoding(NamedTuple):
         return np.sqrt(np.maximum(squares - self.slack, 0)) / self.scale - 2 * self.error
 
 
-def encode(floats: list[DeviceSpace], base: np.ndarray) -> HalfCoding:
-    """Code the base points and any queries alike. `base` is the former on the host."""
+def encode(floats: list[DeviceSpace], geometry: Geometry) -> HalfCoding:
+    """Code the base points and any queries alike. `geometry` has them on the host."""
     kernels, width = floats[0].kernels("codes.cu"), floats[0].rows.shape[1]
     blocks, code_width = BLOCKS_PER_PROCESSOR * open_gpu().processors, round_up(width, TILE)
-    padded_centre = np.pad(centre_of(base)[0], (0, width - base.shape[1]))
+    padded_centre = np.pad(centre_of(geometry)[0], (0, width - geometry.sets[0].shape[1]))
     centre = arrays.upload(padded_centre, floats[0].rows.dtype)
 
-    extent = arrays.zeros((1,), np.float32)
+    extent = arrays.zeros((1,), np.int32)
     for rows, _ in floats:
         kernels.measure_extent(blocks, rows=rows, count=len(rows), centre=centre, largest=extent)
-    largest = float(extent.get()[0])
+    leading_bits = int(extent.get()[0])
+    largest = float(np.int64(leading_bits + 1 << 32).view(np.float64)) if leading_bits else 0.0
     # A power of two scales without rounding, and so keeps bytes exact.
     scale = 2.0 ** math.floor(math.log2(LARGEST_CODE / largest)) if largest else 1.0
 

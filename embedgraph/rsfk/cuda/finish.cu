@@ -43,7 +43,8 @@ KERNEL(BLOCK, 5) rank(
 // those have a column more, the first is the asker itself.
 KERNEL(BLOCK) write_results(
     const u32* askers, int count, const u32* ids, const double* squares, int kept, int form,
-    double multiple, int columns, int* neighbors, float* distances, double* farthest
+    double multiple, int columns, int* neighbors, void* distances, bool in_double,
+    double* farthest
 ) {
     i64 row = thread_number() / columns;
     if (row >= count) return;
@@ -52,7 +53,9 @@ KERNEL(BLOCK) write_results(
     double square = place < 0 ? 0 : squares[row * kept + place], distance = square;
     if (form == EUCLIDEAN) distance = sqrt(square);
     if (form == POINCARE) distance = asinh(sqrt(square));
-    neighbors[(i64)asker * columns + column] = place < 0 ? asker : ids[row * kept + place];
-    distances[(i64)asker * columns + column] = multiple * distance;
+    i64 at = (i64)asker * columns + column;
+    neighbors[at] = place < 0 ? asker : ids[row * kept + place];
+    if (in_double) ((double*)distances)[at] = multiple * distance;
+    else ((float*)distances)[at] = multiple * distance;
     if (place == kept - 1) farthest[asker] = square;
 }

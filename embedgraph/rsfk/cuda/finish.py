@@ -50,7 +50,7 @@ def write_results(
 ) -> np.ndarray:
     """Rank all lists, in an order. Returns the scaled square of each one's farthest result."""
     neighbors = arrays.empty(results.ids.shape, np.int32)
-    distances = arrays.empty(results.ids.shape, np.float32)
+    distances = arrays.empty(results.ids.shape, results.distances.dtype)
     farthest = arrays.empty((len(lists),), np.float64)
     form = {"euclidean": EUCLIDEAN, "poincare": POINCARE}.get(geometry.metric, SQUARED)
     step = SCRATCH_BYTES // (12 * results.others)
@@ -69,6 +69,7 @@ def write_results(
             columns=neighbors.shape[1],
             neighbors=neighbors,
             distances=distances,
+            in_double=distances.dtype == np.float64,
             farthest=farthest,
         )
     neighbors.get(results.ids)

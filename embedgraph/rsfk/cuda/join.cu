@@ -104,14 +104,15 @@ struct Sums {
             Real factor = __shfl_sync(ALL, own_factor, row);
             UNROLL for (int m = 0; m < MEMBERS / WARP; m++) {
                 int column = m * WARP + lane();
-                results[row * RESULT_STRIDE + column] = squares[row][m] * (factor * factors[column]);
+                Real square = squares[row][m] * (factor * factors[column]);
+                results[row * RESULT_STRIDE + column] = ordered_float(square);
             }
         }
     }
 };
 
 DEVICE float term_of(float square, Real) { return square; }
-DEVICE int level_from(float square, Real) { return level_of(square); }
+DEVICE int level_from(float square, Real) { return leading_bits(square); }
 DEVICE Real term_factor(const Real* factors, u32 point) { return factor_of(factors, point); }
 #endif
 

@@ -72,5 +72,5 @@ def join(
         gpu.wait()
 
 
-def blocks_for_askers(space: DeviceSpace) -> int:
-    return blocks_for(len(space.rows), askers_per_block(space))
+def blocks_for_askers(space: DeviceSpace, count: int) -> int:
+    return blocks_for(count, askers_per_block(space))

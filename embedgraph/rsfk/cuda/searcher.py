@@ -33,9 +33,9 @@ class CudaSearcher(Backend):
         neighbors: int,
     ) -> None:
         self.geometry = make_geometry(points, queries, metric, workers)
-        sets, factors = self.geometry.sets, self.geometry.factors
-        is_coded = not factors and sets[0].shape[1] >= NARROWEST_CODED
-        dtype, width = float_layout(sets[0])
+        sets = self.geometry.sets
+        is_coded = self.geometry.can_be_coded and sets[0].shape[1] >= NARROWEST_CODED
+        dtype, width = float_layout(self.geometry)
         row_bytes = width * dtype.itemsize + is_coded * 2 * round_up(width, TILE)
         needed = sum(map(len, sets)) * (row_bytes + BYTES_PER_POINT)
         needed += len(sets[-1]) * BYTES_PER_PLACE * (neighbors + SPARE_PLACES)
@@ -44,10 +44,8 @@ class CudaSearcher(Backend):
             f"finding {neighbors} neighbours of {len(sets[-1]):,} points",
             "ask for fewer, give a shard size",
         )
-        self._floats = [
-            float_space(rows, factors[at] if factors else None) for at, rows in enumerate(sets)
-        ]
-        self.coding = encode(self._floats, sets[0]) if is_coded else None
+        self._floats = [float_space(self.geometry, which) for which in range(len(sets))]
+        self.coding = encode(self._floats, self.geometry) if is_coded else None
 
     @property
     def floats(self) -> list[DeviceSpace]:

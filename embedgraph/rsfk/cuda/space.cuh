@@ -1,5 +1,5 @@
 // Points as rows of WORDS 16-byte words, padded with zeros. VALUE_BYTES is 2 for half-precision
-// codes, and 4 or 8 for the points themselves. A level is the bits of a float32 squared distance.
+// codes, and 4 or 8 for the points themselves. A level is a squared distance's leading 32 bits.
 #pragma once
 #include <cuda_fp16.h>
 
@@ -45,7 +45,14 @@ DEVICE Real factor_of(const Real* factors, u32 point) {
     return !CODED && factors ? factors[point] : 1;
 }
 
-DEVICE int level_of(Real square) { return __float_as_uint((float)square); }
+// As in space.py: these keep the order of the numbers, and the whole range of a double.
+DEVICE int leading_bits(float value) { return __float_as_uint(value); }
+DEVICE int leading_bits(double value) { return __double_as_longlong(value) >> 32; }
+
+DEVICE int level_of(Real square) { return leading_bits(square); }
+
+// A float with a number's sign and place in the order, though not with a double's value.
+DEVICE float ordered_float(Real value) { return __uint_as_float(leading_bits(value)); }
 
 // Each lane names a pair of points, and gets their squared distance before any factors.
 // ONE_ASKER promises that all lanes name the same `asker`.

@@ -9,6 +9,7 @@ from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.arrays import DeviceArray
 from embedgraph.compute.cuda.kernels import Kernels, blocks_for, load_kernels
 from embedgraph.compute.memory import round_up
+from embedgraph.rsfk.geometry import Geometry
 
 FOLDER = Path(__file__).parent
 WORD_BYTES = 16
@@ -42,28 +43,33 @@ class DeviceSpace(NamedTuple):
         return DeviceSpace(self.rows.take(rows), factors)
 
 
-def float_layout(points: np.ndarray) -> tuple[np.dtype, int]:
+def float_layout(geometry: Geometry) -> tuple[np.dtype, int]:
     """The type and the width of the points' rows on the GPU."""
-    dtype = np.result_type(points, np.float32)
-    return dtype, round_up(points.shape[1], WORD_BYTES // dtype.itemsize)
+    dtype = np.dtype(geometry.precision)
+    return dtype, round_up(geometry.sets[0].shape[1], WORD_BYTES // dtype.itemsize)
 
 
-def float_space(points: np.ndarray, factors: np.ndarray | None) -> DeviceSpace:
-    dtype, width = float_layout(points)
+def float_space(geometry: Geometry, which: int) -> DeviceSpace:
+    """One set of points on the GPU. For cosine they are scaled to length 1 on the way."""
+    points = geometry.sets[which]
+    dtype, width = float_layout(geometry)
     rows = arrays.empty((len(points), width), dtype)
-    space = DeviceSpace(rows, None if factors is None else arrays.upload(factors, dtype))
-    if (points.dtype, points.shape) == (dtype, rows.shape):
+    factors = None if geometry.normalizes else geometry.factors
+    space = DeviceSpace(rows, arrays.upload(factors[which], dtype) if factors else None)
+    if (points.dtype, points.shape) == (dtype, rows.shape) and not geometry.normalizes:
         rows.set(points)
         return space
+    is_bytes = points.dtype.name in BYTE_KINDS and not geometry.normalizes
     step = SCRATCH_BYTES // rows.row_bytes
     for start in range(0, len(points), step):
-        given = arrays.upload(points[start : start + step])
+        part = slice(start, start + step)
+        given = arrays.upload(points[part] if is_bytes else geometry.coordinates(which, part))
         space.kernels("codes.cu").pad_rows(
             blocks_for(len(given) * width),
             given=given,
-            kind=BYTE_KINDS.get(points.dtype.name, 0),
+            kind=BYTE_KINDS[points.dtype.name] if is_bytes else 0,
             count=len(given),
             dimension=points.shape[1],
-            rows=rows[start : start + step],
+            rows=rows[part],
         )
     return space

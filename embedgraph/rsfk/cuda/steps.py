@@ -53,12 +53,18 @@ class CudaSteps:
     def keys_at(self, place: int) -> np.ndarray:
         return self.lists.take(None, slice(place, place + 1)).get()[:, 0]
 
-    def add_random_tree(self, key: np.uint64, sizes: tuple[int, int], max_depth: int) -> np.ndarray:
-        leaves = self.grower.grow(key, sizes, max_depth)
+    def add_random_tree(
+        self, key: np.uint64, sizes: tuple[int, int], max_depth: int, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        grower = self.grower if rows is None else Grower(self.base, self.asking, rows)
+        leaves = grower.grow(key, sizes, max_depth)
         into_own_lists = np.column_stack([leaves[:, :DEPTH], np.zeros_like(leaves[:, 0])])
-        members = self.grower.orders[0].points
-        join(self.asking, self.base, self.order, members, into_own_lists, self.lists)
+        members, askers = grower.orders[0].points, grower.orders[-1].points
+        join(self.asking, self.base, askers, members, into_own_lists, self.lists)
         return leaves
+
+    def tree_orders(self) -> list[np.ndarray]:
+        return [order.points.get() for order in self.grower.orders]
 
     def explore(self, reach: np.ndarray) -> None:
         self._explore(self.lists.take(None), reach, self.order, self.lists, None)
@@ -98,11 +104,17 @@ class CudaSteps:
             )
             self.gpu.wait()
 
-    def compare_all(self, progress: Callable[[float], object] = lambda share: None) -> None:
+    def compare_all(
+        self,
+        progress: Callable[[float], object] = lambda share: None,
+        rows: np.ndarray | None = None,
+    ) -> None:
         """Too few askers to fill the GPU meet several parts of the base at once, in spare lists."""
         members = len(self.base.rows)
+        count = self.count if rows is None else len(rows)
+        askers = None if rows is None else arrays.upload(rows, np.uint32)
         parts = min(
-            BLOCKS_PER_PROCESSOR * self.gpu.processors // blocks_for_askers(self.asking),
+            BLOCKS_PER_PROCESSOR * self.gpu.processors // blocks_for_askers(self.asking, count),
             members // (LEAST_MEMBERS_PER_PLACE * self.length),
             SCRATCH_BYTES // self.lists.nbytes,
         )
@@ -112,8 +124,8 @@ class CudaSteps:
         for start in range(0, members, parts * span):
             size = min(parts * span, members - start)
             cuts = start + size * np.arange(parts + 1) // parts
-            leaves = [[*cuts[part : part + 2], 0, self.count, part] for part in range(parts)]
-            join(self.asking, self.base, None, None, np.array(leaves), lists)
+            leaves = [[*cuts[part : part + 2], 0, count, part] for part in range(parts)]
+            join(self.asking, self.base, askers, None, np.array(leaves), lists)
             progress(size / members)
         if parts > 1:
             load_kernels(FOLDER / "lists.cu").merge_lists(

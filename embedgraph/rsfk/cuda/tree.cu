@@ -45,7 +45,7 @@ DEVICE float margin_of(
         squares[0] = squares[1];
         squares[1] = square_between<false>(rows, point, base, end) * factor_of(factors, end);
     }
-    return squares[1] - squares[0];
+    return ordered_float(squares[1] - squares[0]);
 }
 
 // A warp for each slot. The threshold is 0, unless every pair tried splits 32 probes lopsidedly.

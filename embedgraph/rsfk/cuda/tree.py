@@ -13,11 +13,12 @@ COUNTING_THREADS = 1024
 
 
 class Order:
-    """A permutation of one set's points, in which each node is a run."""
+    """A permutation of one set's points, or of some of its rows, in which each node is a run."""
 
-    def __init__(self, space: DeviceSpace) -> None:
-        self.space, self.count = space, len(space.rows)
-        self.points = arrays.upload(np.arange(self.count, dtype=np.uint32))
+    def __init__(self, space: DeviceSpace, rows: np.ndarray | None = None) -> None:
+        self.space = space
+        self.points = arrays.upload(np.arange(len(space.rows)) if rows is None else rows, np.uint32)
+        self.count = len(self.points)
         self.spare = arrays.empty((self.count,), np.uint32)
         self.slots = arrays.empty((self.count,), np.int32)
         self.sides = arrays.empty((self.count // WARP + 1, 2), np.uint32)
@@ -26,9 +27,12 @@ class Order:
 class Grower:
     """`orders` has that of the base points, then that of the queries if there are any."""
 
-    def __init__(self, base: DeviceSpace, asking: DeviceSpace) -> None:
+    def __init__(
+        self, base: DeviceSpace, asking: DeviceSpace, rows: np.ndarray | None = None
+    ) -> None:
         self.base, self.kernels = base, base.kernels("tree.cu")
-        self.orders = [Order(base)] if asking is base else [Order(base), Order(asking)]
+        has_queries = asking is not base or rows is not None
+        self.orders = [Order(base), Order(asking, rows)] if has_queries else [Order(base)]
         self.large_depth = arrays.empty((1,), np.int32)
         self.nodes = self.splits = arrays.empty((0,), np.int32)
 

@@ -1,13 +1,14 @@
 """Choosing between a search of all points at once and one in shards."""
 
 import logging
-import math
 
 import numpy as np
 
 from embedgraph.compute.cluster import Cluster
 from embedgraph.compute.memory import allowed_bytes
-from embedgraph.rsfk.search import Neighbors, Progress, find_neighbors, search_bytes
+from embedgraph.rsfk.footprint import search_bytes
+from embedgraph.rsfk.geometry import check_shapes
+from embedgraph.rsfk.search import Neighbors, Progress, find_neighbors
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.driver import find_in_shards
 
@@ -25,8 +26,8 @@ def find_anywhere(
     progress: Progress = lambda share, recall: None,
 ) -> Neighbors:
     if cluster.client is None and shard_size is None:
-        askers = math.prod((points if queries is None else queries).shape[:1])
-        needed = search_bytes(points.nbytes, askers, settings.number_neighbors)
+        check_shapes([points] if queries is None else [points, queries])
+        needed = search_bytes(points, queries, settings)
         if needed < USABLE_SHARE * allowed_bytes():
             return find_neighbors(points, settings, queries, progress)
         log.info(f"One search would need about {needed / 1e9:,.1f} GB, so it goes in shards.")

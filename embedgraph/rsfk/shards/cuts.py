@@ -5,17 +5,20 @@ go to both sides, so two neighbours are parted only if the whole overlap lies be
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.geometry import make_geometry
+from embedgraph.rsfk.geometry import make_geometry, offsets_from
 
 FARTHEST = 1e12  # In a frame's units. Outliers are held here, so that no product overflows.
 SPARE_BITS = 29  # That a float64 has beyond a float32.
 SAMPLE_ROWS_PER_DIRECTION = 2048
+VALUES_PER_CHUNK = 2**21
+NEIGHBORS_LOOKED_AT = 8
+LEAST_EXPOSURE, STEPS_PER_DOUBLING = 0.25, 16
 
 
 class Placed(NamedTuple):
@@ -30,26 +33,28 @@ class Frame:
     """Coordinates in which float32 is enough, and near points are near by the metric too."""
 
     metric: str
-    centre: np.ndarray | float = 0.0
+    centre: np.ndarray = field(default_factory=lambda: np.zeros(1))
     unit: float = 1.0
 
     @classmethod
     def around(cls, sample: np.ndarray, metric: str) -> Self:
-        rows = cls(metric)._directed(sample[:SAMPLE_ROWS_PER_DIRECTION]).astype(np.float64)
-        centre = np.median(rows, axis=0)
-        sizes = np.abs(rows - centre).max(axis=1)
+        rows = cls(metric)._directed(sample[:SAMPLE_ROWS_PER_DIRECTION])
+        centre = np.quantile(rows.astype(np.float64), 0.5, axis=0, method="lower")
+        sizes = np.abs(offsets_from(centre, rows)).max(axis=1)
         unit = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
-        return cls(metric, centre.astype(np.promote_types(sample.dtype, np.float32)), unit)
+        # float32 is quicker to place, where it holds the rows and a unit of any likely size.
+        is_single = np.can_cast(rows.dtype, np.float32) and 1 / FARTHEST < unit < FARTHEST
+        return cls(metric, centre.astype(np.float32 if is_single else np.float64), unit)
 
     def _directed(self, rows: np.ndarray) -> np.ndarray:
         if self.metric != "cosine" or not len(rows):
             return rows
         with Workers(1) as workers:
-            return make_geometry(rows, None, self.metric, workers).sets[0]
+            return make_geometry(rows, None, self.metric, workers).coordinates(0, slice(None))
 
     def place(self, rows: np.ndarray, ids: np.ndarray) -> Placed:
         with np.errstate(over="ignore"):
-            centred = self._directed(rows) - self.centre
+            centred = offsets_from(self.centre, self._directed(rows))
             centred /= self.unit
         np.clip(centred, -FARTHEST, FARTHEST, out=centred)
         return Placed(np.ascontiguousarray(centred, np.float32), ids)
@@ -88,6 +93,35 @@ class Cut:
         for planes in self.levels:
             nodes = list(_next_level(planes, points, nodes, overlap))
         return nodes
+
+    def clearances(self, shard: int, values: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """For each level, how far inside a shard's edge some points lie."""
+        inside = np.empty((len(self.levels), len(ids)))
+        step = max(VALUES_PER_CHUNK // values.shape[1], 1)
+        for start in range(0, len(ids), step):
+            part = slice(start, start + step)
+            placed = self.frame.place(values[part], ids[part])
+            for level, planes in enumerate(self.levels):
+                node, side = divmod(shard >> len(self.levels) - 1 - level, 2)
+                heights = planes[node].heights(placed, np.arange(len(placed.ids)))
+                low, _, high = planes[node].bounds
+                inside[level, part] = heights - low if side else high - heights
+        return inside
+
+
+def exposures(inside: np.ndarray, members_inside: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    """Each row's evidence that a shard lacks some of its neighbours, as a uint8 on a log scale.
+
+    It is how far the neighbours that were found reach along a plane's direction, over the room
+    between the row and the shard's edge. The first two arguments are what `Cut.clearances` gives.
+    """
+    ratios = np.full(len(neighbors), LEAST_EXPOSURE)
+    looked_at = neighbors[:, :: -max(neighbors.shape[1] // NEIGHBORS_LOOKED_AT, 1)]
+    for own, members in zip(inside, members_inside, strict=True):
+        room = np.maximum(own, 1 / FARTHEST)
+        for column in looked_at.T:
+            np.maximum(ratios, np.abs(members[column] - own) / room, out=ratios)
+    return np.minimum(STEPS_PER_DOUBLING * np.log2(ratios / LEAST_EXPOSURE), 255).astype(np.uint8)
 
 
 def _next_level(

@@ -3,8 +3,8 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from itertools import pairwise
 from typing import TypeVar
 
@@ -15,9 +15,12 @@ from embedgraph.compute.memory import allowed_bytes
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.scratch import Stored
 from embedgraph.errors import SettingError
-from embedgraph.rsfk.exact import right_shares
+from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
+from embedgraph.rsfk.footprint import list_bytes, point_bytes
 from embedgraph.rsfk.geometry import check_shapes
-from embedgraph.rsfk.search import SAMPLE, Neighbors, Progress, search_bytes
+from embedgraph.rsfk.recall import Recall, miss_bound, row_recalls, steering_sample_size
+from embedgraph.rsfk.reference import Reference, least_of
+from embedgraph.rsfk.search import AUDIT, STEERING, Neighbors, Progress, reported_rows
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import tasks
 from embedgraph.rsfk.shards.cuts import Cut
@@ -33,23 +36,9 @@ Result = TypeVar("Result")
 SHARD_BYTES = 2**30
 # Each level of a cut adds a tenth or more to the work, so shards are large: but at least two.
 LARGEST_SHARE, SMALLEST_USUAL_SHARD = 2 / 3, 20_000
-LEAST_SAMPLE, MOST_SAMPLE, MISSES_TO_SEE = 512, 10_000, 35
+SAMPLE_MULTIPLE = 4  # Of one search's steering sample, because a wrong guess costs a whole cut.
 MISSED_SHARE = 0.9  # Of the neighbours that may be missed. Falling short would cost a whole cut.
 BLOCK_PAIR_COST = 2.0  # Against a shard's: without symmetry each pair is computed twice.
-
-
-@dataclass
-class ShardedNeighbors(Neighbors):
-    """The arrays are mapped from scratch files."""
-
-    work: str = ""
-
-    def summary(self) -> str:
-        if not self.sample_size:
-            return super().summary()
-        return (
-            f"Recall {self.recall:.4f}, measured on {self.sample_size} points, after {self.work}."
-        )
 
 
 def find_in_shards(
@@ -65,10 +54,13 @@ def find_in_shards(
         queries = queries[:1]  # The search will refuse so few points, so it need not read the rest.
     sets, wanted = [points] if queries is None else [points, queries], settings.number_neighbors
     check_shapes(sets)
-    each = search_bytes(points[0].nbytes, 1, wanted)
+    of_point = max(point_bytes(rows.dtype, sets, settings) for rows in sets)
+    of_list = list_bytes(points, settings) + 4 * wanted  # A shard's distances are float64.
+    each = len(sets) * of_point + of_list
     shard_size = _shard_size(shard_size, max(map(len, sets)), each, wanted, cluster)
+    most_each = 2 * of_point + of_list  # At worst a task searches one block for another.
     cluster.require_memory(
-        lambda running: running * each * min(shard_size, max(map(len, sets))),
+        lambda running: running * most_each * min(shard_size, max(map(len, sets))),
         # Overlaps make more shards, but together they seldom hold over twice the points.
         2 * math.ceil(max(map(len, sets)) / shard_size) - 1,
         f"searching shards of {shard_size:,} points",
@@ -78,7 +70,7 @@ def find_in_shards(
         settings = replace(settings, threads=1)
     else:
         cluster.scratch.make_folder()
-    others = wanted - (settings.include_self and queries is None)
+    others = settings.others(queries is not None)
     stored_queries = None if queries is None else cluster.share(queries)
     problem = Problem(cluster.share(points), stored_queries, settings, others, cluster.scratch)
     if max(map(len, sets)) <= shard_size:
@@ -102,15 +94,13 @@ class _ShardedSearch:
     def __init__(
         self, problem: Problem, cluster: Cluster, shard_size: int, progress: Progress
     ) -> None:
-        if problem.settings.n_trees is not None:  # Then the recall only sizes samples and overlaps.
-            problem = replace(
-                problem, settings=replace(problem.settings, recall=SearchSettings.recall)
-            )
         self.problem, self.cluster, self.shard_size = problem, cluster, shard_size
         self.settings, self.progress = problem.settings, progress
         self.blocks = self._blocks(problem.points)
         self.found: list[Found] = []
         self.work: list[str] = []
+        # For each row, the least of its exposures in all the shards that it was searched in.
+        self.exposures = np.full(len(problem.asking), 255, np.uint8)
         self.share_left, self.recall = 1.0, 0.0
 
     def _blocks(self, rows: Stored) -> list[range]:
@@ -136,58 +126,97 @@ class _ShardedSearch:
         return replace(self.problem, settings=settings)
 
     def run(self) -> Neighbors:
-        count = len(self.problem.asking)
-        size = min(self._sample_size(), count)
-        if not self.problem.others:
-            return ShardedNeighbors(*self._write())
-        if count <= min(size, self.shard_size):  # The samples would be everyone.
-            self.found = self._search_exactly(np.arange(count, dtype=np.int32), 0.95)
-            return ShardedNeighbors(*self._write())
-        if self.settings.recall == 1:
-            self._search_all_blocks(1.0)
-            return ShardedNeighbors(*self._write())
-        rng = np.random.default_rng(stream_key(self.settings.seed, SAMPLE))
-        askers = np.sort(rng.choice(count, size, replace=False)).astype(np.int32)
-        truth = self.problem.merged(askers, self._search_exactly(askers, 0.05))
-        steering, reporting = (Lists(*(field[half::2] for field in truth)) for half in (0, 1))
-        self._approximate(steering)
-        return ShardedNeighbors(
-            *self._write(),
-            recall=self._recall_of(reporting),
-            sample_size=len(reporting.askers),
-            work=" and ".join(self.work),
+        count, others = len(self.problem.asking), self.problem.others
+        if not others:
+            return Neighbors(*self._write())
+        size = min(
+            SAMPLE_MULTIPLE * steering_sample_size(count, others, self.settings.target), count
         )
+        if count <= min(size, self.shard_size):  # The sample would be everyone.
+            self.found = self._search_exactly(np.arange(count, dtype=np.int32), 0.9)
+        elif self.settings.target == 1:
+            self._search_all_blocks(1.0)
+        else:
+            rng = np.random.default_rng(stream_key(self.settings.seed, STEERING))
+            self._approximate(self._truth(rng.choice(count, size, replace=False)))
+        found = Neighbors(*self._write())
+        if self.settings.target < 1:
+            found.work = " and ".join(self.work)
+        found.measured = self._measure(found)
+        self.progress(self.share_left, found.recall)
+        return found
 
-    def _sample_size(self) -> int:
-        """Of the two samples together: one to steer by, and one to report from."""
-        misses_each = max(self.problem.others * (1 - self.settings.recall), 1e-9)
-        return 2 * int(np.clip(MISSES_TO_SEE / misses_each, LEAST_SAMPLE, MOST_SAMPLE))
+    def _measure(self, found: Neighbors) -> Recall:
+        problem, count = self.problem, len(found.ids)
+        rows = reported_rows(count, problem.others, self.settings.seed, is_exact=not found.work)
+        points, queries = problem.points.open(), problem.queries.open() if problem.queries else None
+        reference = Reference(points, queries, self.settings.metric, rows)
+        listed = reference.listed(points, found.ids[rows], problem.others)
+        scans = self._map(partial(tasks.scan_block, problem, reference, listed), self.blocks, 0.9)
+        return Recall.of(row_recalls(reduce(least_of, scans), listed), problem.others, count)
 
     def _search_exactly(self, askers: np.ndarray, share: float) -> list[Found]:
         """This reads every point, and so finds any bad one."""
         search = partial(tasks.search_blocks, self._aiming_at(1.0))
         return self._map(search, [(askers, [block]) for block in self.blocks], share)
 
-    def _recall_of(self, truth: Lists) -> float:
-        found = self.problem.merged(np.ascontiguousarray(truth.askers), self.found)
-        return float(right_shares(truth.distances, found.distances).mean())
+    def _truth(self, rows: np.ndarray) -> Lists:
+        """The true neighbours of some rows, in the order of their ids."""
+        askers = np.sort(rows).astype(np.int32)
+        return self.problem.merged(askers, self._search_exactly(askers, 0.05))
+
+    def _recalls(self, truth: Lists) -> np.ndarray:
+        return row_recalls(truth.distances, self.problem.merged(truth.askers, self.found).distances)
 
     def _approximate(self, steering: Lists) -> None:
-        allowed, budget = 1 - self.settings.recall, BLOCK_PAIR_COST * len(self.blocks)
+        allowed, budget = 1 - self.settings.target, BLOCK_PAIR_COST * len(self.blocks)
         # Few askers, or few points, are quicker to search for block by block than to deal.
         if len(self.blocks) > 1 and len(self.problem.asking) > 4 * len(steering.askers):
-            planner = CutPlanner(self.problem, steering, self.shard_size)
-            while (option := planner.next_cut()).cost < budget or self.settings.n_trees:
+            planner, spent = CutPlanner(self.problem, steering, self.shard_size), 0.0
+            while (option := planner.next_cut()).cost < budget - spent or self.settings.n_trees:
                 parted = min(
                     option.parted.sum() / max(len(option.parted), 1), PARTED_SHARE * allowed
                 )
                 problem = self._aiming_at(1 - (MISSED_SHARE * allowed - parted))
-                if not self._search_cut(problem, option.cut, option.growth / option.cost):
+                if not self._search_cut(problem, option.cut, 0.9 * option.growth / option.cost):
                     break
-                budget, self.recall = budget - option.growth, self._recall_of(steering)
-                if self.recall >= self.settings.recall or self.settings.n_trees:
+                spent += option.growth
+                self.recall = float(self._recalls(steering).mean())
+                if self.settings.n_trees or (
+                    self.recall >= self.settings.target and self._finish(steering, spent / budget)
+                ):
                     return
         self._search_all_blocks(1 - MISSED_SHARE * allowed)
+
+    def _finish(self, steering: Lists, affordable_share: float) -> bool:
+        """Search every block for the rows that the cuts left weak. Returns whether that is enough.
+
+        If they are over `affordable_share` of all rows, another cut is the cheaper next step.
+        """
+        exposed, target = np.flatnonzero(self.exposures), self.settings.target
+        ranked = exposed[np.argsort(~self.exposures[exposed], kind="stable")]
+        key = stream_key(self.settings.seed, AUDIT, len(self.work))
+        audit = Audit(ranked, len(self.exposures), ROWS_PER_BAND, key)
+        if len(ranked) and most_missed(target) < 1:
+            truth = self._truth(audit.sample)
+            recalls = self._recalls(truth)[np.searchsorted(truth.askers, audit.sample)]
+            weak = np.sort(ranked[: audit.weak_count(1 - recalls, most_missed(target))])
+            if len(weak) > affordable_share * len(self.exposures):
+                return False
+            if len(weak):
+                self._search_again(weak.astype(np.int32))
+        return miss_bound(self._recalls(steering), self.problem.others) <= 1 - target
+
+    def _search_again(self, rows: np.ndarray) -> None:
+        log.info(f"Searching every block for the {len(rows)} points most exposed to the cuts.")
+        # Each block gets them all at once, unless their lists would outgrow a shard's.
+        batches = np.array_split(rows, math.ceil(len(rows) / self.shard_size))
+        groups = min(len(self.blocks), math.ceil(len(self.exposures) / len(rows)))
+        work = [(batch, self.blocks[at::groups]) for batch in batches for at in range(groups)]
+        problem = self._aiming_at(1 - most_missed(self.settings.target))
+        self.found += self._map(partial(tasks.search_blocks, problem), work, 0.3)
+        self.exposures[rows] = 0
+        self.work.append(f"more work for the {len(rows)} most doubtful")
 
     def _search_cut(self, problem: Problem, cut: Cut, share: float) -> bool:
         """Returns False, having searched nothing, if a shard has too few points to fill a list."""
@@ -204,12 +233,16 @@ class _ShardedSearch:
         asking = dealt(problem.queries, False) if problem.queries else members
         if is_sound := min(map(size, members)) > problem.others:
             shards = [
-                (own, askers if problem.queries else None)
-                for own, askers in zip(members, asking, strict=True)
+                tasks.Shard(number, own, askers if problem.queries else None)
+                for number, (own, askers) in enumerate(zip(members, asking, strict=True))
                 if size(askers)
             ]
             log.info(f"Searching {len(shards)} shards of up to {max(map(size, members))} points.")
-            self.found += self._map(partial(tasks.search_shard, problem), shards, 0.95 * share)
+            search = partial(tasks.search_shard, problem, cut)
+            for found, exposed in self._map(search, shards, 0.95 * share):
+                rows = found.open().askers
+                self.exposures[rows] = np.minimum(self.exposures[rows], exposed.open())
+                self.found.append(found)
             self.work.append(f"a cut into {cut.shard_count} shards")
         for piece in members[0] + asking[0]:
             piece.ids.remove()
@@ -229,7 +262,7 @@ class _ShardedSearch:
     def _write(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the ids and the distances, writable because UMAP 0.5, for one, writes to them."""
         write = partial(tasks.write_block, self.problem, self.found)
-        by_block = self._map(write, self._blocks(self.problem.asking), 1.0)
+        by_block = self._map(write, self._blocks(self.problem.asking), 0.5)
         ids, distances = (
             self.cluster.scratch.concatenate(list(parts)).open(writable=True)
             for parts in zip(*by_block, strict=True)

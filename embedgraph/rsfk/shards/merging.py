@@ -11,7 +11,10 @@ NO_NEIGHBOR = -1
 
 
 class Lists(NamedTuple):
-    """Nearest first. The askers ascend, and ids are rows of the whole input."""
+    """Nearest first. The askers ascend, and ids are rows of the whole input.
+
+    Distances are float64, because merging needs their order even where a float32 would overflow.
+    """
 
     askers: np.ndarray
     ids: np.ndarray
@@ -20,7 +23,7 @@ class Lists(NamedTuple):
 
 def empty_lists(askers: np.ndarray, length: int) -> Lists:
     shape = len(askers), length
-    return Lists(askers, np.full(shape, NO_NEIGHBOR, np.int32), np.full(shape, np.inf, np.float32))
+    return Lists(askers, np.full(shape, NO_NEIGHBOR, np.int32), np.full(shape, np.inf))
 
 
 def merged(askers: np.ndarray, length: int, found: Iterable[Lists], skip_self: bool) -> Lists:

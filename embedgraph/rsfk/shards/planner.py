@@ -14,7 +14,7 @@ OVERLAPS = 0.02, 0.04, 0.06, 0.09, 0.12, 0.16, 0.22
 SAMPLE_PER_SHARD, LEAST_SAMPLE = 256, 8192
 MOST_PAIRS = 16_384
 FIRST_STEPS, LATER_STEPS = 8, 2  # Later cuts must differ from the first, to join what it parted.
-PARTED_SHARE = 0.4  # Of the neighbours that may be missed.
+PARTED_SHARE = 0.3  # Of the neighbours that may be missed.
 SAMPLE, CUT = range(10, 12)  # Labels of random streams.
 
 
@@ -58,7 +58,7 @@ class CutPlanner:
             strict=True,
         ):
             parted[np.intersect1d(askers, neighbors, assume_unique=True)] = False
-        allowed = PARTED_SHARE * (1 - self.settings.recall) * len(parted)
+        allowed = PARTED_SHARE * (1 - self.settings.target) * len(parted)
         before, after, growth = self.parted.sum(), parted.sum(), (1 + overlap) ** depth
         if after <= allowed:
             return Option(cut, growth, parted, growth)

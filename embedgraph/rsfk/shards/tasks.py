@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from embedgraph.compute.scratch import Scratch, Stored, StoredFields
+from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.geometry import RowError
-from embedgraph.rsfk.search import Neighbors, find_neighbors
+from embedgraph.rsfk.reference import Reference
+from embedgraph.rsfk.search import Neighbors, find_neighbors, search
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards.cuts import Cut
+from embedgraph.rsfk.shards.cuts import VALUES_PER_CHUNK, Cut, exposures
 from embedgraph.rsfk.shards.merging import Lists, merged
-
-VALUES_PER_CHUNK = 2**21
 
 Found = StoredFields[Lists]
 
@@ -49,6 +49,12 @@ class Piece(NamedTuple):
     ids: Stored
     values: Stored
     span: slice
+
+
+class Shard(NamedTuple):
+    number: int
+    members: list[Piece]
+    queries: list[Piece] | None
 
 
 def search_whole(problem: Problem) -> Neighbors:
@@ -86,20 +92,30 @@ def _gathered(pieces: list[Piece]) -> Rows:
 
 
 def _search(problem: Problem, members: Rows, asking: Rows | None, count: int) -> Lists:
+    """The lists' ids are places in `members`."""
     count = min(count, len(members.ids) - (asking is None))
-    settings = replace(problem.settings, number_neighbors=count, include_self=False)
+    # Squares could overflow or underflow, so they are taken only after the lists are merged.
+    metric = problem.settings.metric.removeprefix("sq")
+    settings = replace(problem.settings, number_neighbors=count, include_self=False, metric=metric)
     try:
-        found = find_neighbors(members.values, settings, asking and asking.values)
+        found = search(members.values, settings, asking and asking.values, distance_type=np.float64)
     except RowError as error:
         row = (asking if error.is_query and asking else members).ids[error.row]
         raise RowError(error.is_query and bool(problem.queries), int(row), error.problem) from None
-    return Lists((asking or members).ids, members.ids[found.ids], found.distances)
+    return Lists((asking or members).ids, found.ids, found.distances)
 
 
-def search_shard(problem: Problem, shard: tuple[list[Piece], list[Piece] | None]) -> Found:
-    """`shard` has the pieces of the points, and of any queries."""
-    members, asking = _gathered(shard[0]), shard[1] and _gathered(shard[1])
-    return problem.scratch.write_fields(_search(problem, members, asking or None, problem.others))
+def search_shard(problem: Problem, cut: Cut, shard: Shard) -> tuple[Found, Stored]:
+    """The lists, and how exposed each is to having lost neighbours to the cut."""
+    members = _gathered(shard.members)
+    asking = _gathered(shard.queries) if shard.queries else None
+    lists = _search(problem, members, asking, problem.others)
+    members_inside = cut.clearances(shard.number, members.values, members.ids)
+    inside = cut.clearances(shard.number, asking.values, asking.ids) if asking else members_inside
+    # No point outside can be nearer than an equal one.
+    exposed = exposures(inside, members_inside, lists.ids) * (lists.distances[:, -1] > 0)
+    found = problem.scratch.write_fields(lists._replace(ids=members.ids[lists.ids]))
+    return found, problem.scratch.write(exposed)
 
 
 def search_blocks(problem: Problem, work: tuple[range | np.ndarray, list[range]]) -> Found:
@@ -108,12 +124,13 @@ def search_blocks(problem: Problem, work: tuple[range | np.ndarray, list[range]]
     is_self = not problem.queries
     asking = Rows(askers, problem.asking.read(askers))
 
-    def search(block: range) -> Lists:
+    def search_block(block: range) -> Lists:
         ids = np.arange(block.start, block.stop, dtype=np.int32)
         members = Rows(ids, problem.points.read(block))
-        return _search(problem, members, asking, problem.others + is_self)
+        lists = _search(problem, members, asking, problem.others + is_self)
+        return lists._replace(ids=ids[lists.ids])
 
-    found = map(search, work[1])
+    found = map(search_block, work[1])
     return problem.scratch.write_fields(merged(askers, problem.others, found, is_self))
 
 
@@ -121,7 +138,15 @@ def write_block(problem: Problem, found: list[Found], block: range) -> tuple[Sto
     """Merge a block's lists, and write its rows of the ids and of the distances to new files."""
     best = problem.merged(np.arange(block.start, block.stop, dtype=np.int32), found)
     own = best.askers[:, None][:, : problem.settings.number_neighbors - problem.others]
-    return (
-        problem.scratch.write(np.hstack([own, best.ids])),
-        problem.scratch.write(np.hstack([np.zeros(own.shape, np.float32), best.distances])),
-    )
+    power = 2 if problem.settings.metric == "sqeuclidean" else 1
+    with np.errstate(over="ignore"):  # A distance past float32's range is written as inf.
+        distances = np.hstack([np.zeros(own.shape), best.distances**power], dtype=np.float32)
+    return problem.scratch.write(np.hstack([own, best.ids])), problem.scratch.write(distances)
+
+
+def scan_block(
+    problem: Problem, reference: Reference, listed: np.ndarray, block: range
+) -> np.ndarray:
+    """A block's part in measuring the recall: see `Reference.nearest`."""
+    with Workers(problem.settings.threads) as workers:
+        return reference.nearest(listed, problem.points.read(block), block.start, workers)

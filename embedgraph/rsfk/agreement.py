@@ -1,0 +1,91 @@
+"""Each row's own evidence of its recall: how many trees agree on its neighbours.
+
+Where most trees put a point in one leaf with each of its neighbours, few neighbours can have
+escaped them all. Where each neighbour was met just once, about as many were never met.
+"""
+
+import numpy as np
+
+from embedgraph.compute import simd
+from embedgraph.compute.jit import kernel
+from embedgraph.compute.memory import aligned_zeros
+from embedgraph.rsfk.backend import ListSteps
+from embedgraph.rsfk.lists import LEVEL_OFFSET, NO_ID
+from embedgraph.rsfk.tree import QUERY_START, QUERY_STOP, START, STOP
+
+TREES_KEPT = 32  # A byte for each, so that one vector compares two points' leaves.
+FEWEST_TREES = 3  # Fewer cannot tell a neighbour met by luck from one that is always met.
+FEWEST_NEIGHBORS = 8  # To judge a row by.
+KEYS_PER_SLICE = 2**18
+MOST_DOUBT = 2**16 - 1
+
+
+class Agreement:
+    """Remembers each point's leaf in the latest trees."""
+
+    def __init__(self, steps: ListSteps, base_count: int, has_queries: bool, others: int) -> None:
+        self.steps, self.others = steps, others
+        self.tree_count = 0
+        counts = [base_count, steps.count] if has_queries else [base_count]
+        self.leaves = [aligned_zeros((count, TREES_KEPT), np.uint8) for count in counts]
+
+    def note_tree(self, leaves: np.ndarray) -> None:
+        """Record the tree that the steps have just added for all rows."""
+        column = self.tree_count % TREES_KEPT
+        self.tree_count += 1
+        # Leaves that are close in the tree's order get different labels. 0 is for no leaf.
+        leaves = leaves[leaves[:, START].argsort()]
+        labels = (np.arange(len(leaves)) % 255 + 1).astype(np.uint8)
+        bounds = [leaves[:, [START, STOP]], leaves[:, [QUERY_START, QUERY_STOP]]]
+        for table, order, runs in zip(self.leaves, self.steps.tree_orders(), bounds, strict=False):
+            _label(table, column, order, np.ascontiguousarray(runs), labels)
+
+    def doubts_of(self, rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
+        """For each of some rows' lists, a uint16 that is greater where fewer trees agree."""
+        doubts = np.empty(len(rows), np.uint16)
+        used = (1 << min(self.tree_count, TREES_KEPT)) - 1
+        judged = max(self.others, FEWEST_NEIGHBORS)
+        _doubt(self.leaves[0], self.leaves[-1], used, rows, lists, self.others, judged, doubts)
+        return doubts
+
+    def doubts(self) -> np.ndarray:
+        rows, workers = np.arange(self.steps.count, dtype=np.uint32), self.steps.workers
+        parts = (
+            rows[part] for part in workers.slices(len(rows), KEYS_PER_SLICE // self.steps.length)
+        )
+        doubts = workers.map(lambda some: self.doubts_of(some, self.steps.lists_of(some)), parts)
+        return np.concatenate(list(doubts))
+
+
+@kernel
+def _label(
+    table: np.ndarray, column: int, order: np.ndarray, runs: np.ndarray, labels: np.ndarray
+) -> None:
+    for leaf in range(len(runs)):
+        for point in order[runs[leaf, 0] : runs[leaf, 1]]:
+            table[point, column] = labels[leaf]
+
+
+@kernel
+def _doubt(
+    base_leaves: np.ndarray,
+    query_leaves: np.ndarray,
+    used: int,
+    rows: np.ndarray,
+    lists: np.ndarray,
+    others: int,
+    judged: int,
+    doubts: np.ndarray,
+) -> None:
+    """A neighbour met in at most one tree counts in full, and each further tree halves that."""
+    for at in range(len(rows)):
+        own, total = simd.load(query_leaves, rows[at], TREES_KEPT), 0
+        for place in range(judged):
+            neighbor, agreeing = np.uint32(lists[at, place]), 0
+            if neighbor != NO_ID:
+                same = simd.load(base_leaves, neighbor, TREES_KEPT) == own
+                agreeing = simd.bit_count(simd.bits(same) & used)
+            total += MOST_DOUBT >> max(agreeing - 1, 0)
+        # Trees part equal points at random, but nothing is nearer than they are.
+        has_only_equals = lists[at, others - 1] >> 32 == LEVEL_OFFSET
+        doubts[at] = 0 if has_only_equals else total // judged
