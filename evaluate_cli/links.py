@@ -1,25 +1,28 @@
 """`evaluate split` and `evaluate links`."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from embedgraph.console.ball_vectors import inside_ball
-from embedgraph.console.graphs import close, edges_without_loops
+from embedgraph.console.graphs import close, edges_without_loops, report_left_out
 from embedgraph.console.logs import log
 from embedgraph.errors import EmbedgraphError
+from embedgraph.files.arrow import Names
 from embedgraph.files.edge_writer import write_edges
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
 from embedgraph.files.output import check_outputs, open_output
 from embedgraph.files.vectors import read_vectors
-from embedgraph.graph.adjacency import adjacency, both_ways, pair_keys
-from embedgraph.graph.hierarchy import CycleError, as_hierarchy, closure
+from embedgraph.graph.adjacency import adjacency, both_ways, is_among
+from embedgraph.graph.hierarchy import CycleError, closure
+from embedgraph.graph.recognition import Hierarchy, as_hierarchy, as_parent_first
+from embedgraph.graph.sparse import as_matrix
 from embedgraph.graph.split import held_out_edges
-from embedgraph.metrics.links import LinkTask, as_matrix
+from embedgraph.metrics.links import LinkTask
 from evaluate_cli.results import print_scores
 
 
@@ -49,7 +52,7 @@ def split(job: SplitJob, form: TableFormat) -> None:
     listed = read_edges(job.graph, form, weighted=not job.closure)
     edges, count = listed.edges, len(listed.names)
     if job.closure:
-        pairs = close(job.graph, listed, adjacency(edges_without_loops(job.graph, listed), count))
+        pairs = close(job.graph, listed, edges_without_loops(job.graph, listed))
         edges = np.vstack([pairs.ancestors.edges(), edges[edges[:, 0] == edges[:, 1]]])
         edges = np.random.default_rng(job.seed).permutation(edges)
     held, share = held_out_edges(edges, count, job.held_out_share, job.seed)
@@ -63,7 +66,7 @@ def split(job: SplitJob, form: TableFormat) -> None:
     with open_output(job.train) as train, open_output(job.held_out) as held_out:
         for stream, mask in (train, ~held), (held_out, held):
             weights = None if listed.weights is None else listed.weights[mask]
-            write_edges(stream, edges[mask], listed.names, listed.names, weights)
+            write_edges(stream, edges[mask], listed.names, listed.names, weights, listed.symmetric)
             stream.flush()  # A full disk must show before either file takes its name.
     counts = {"train_edges": int((~held).sum()), "held_out_edges": int(held.sum())}
     print_scores(counts, job.as_json)
@@ -73,16 +76,26 @@ def links(job: LinksJob, form: TableFormat) -> None:
     known, unknown = read_edges(job.graph, form), read_edges(job.held_out, form)
     numbers, names = number_names([pa.chunked_array([known.names, unknown.names])])
     train = edges_without_loops(job.graph, known)
-    held_out = numbers[len(known.names) :, 0][edges_without_loops(job.held_out, unknown)]
+    held_numbers = numbers[len(known.names) :, 0]
+    held_out = held_numbers[edges_without_loops(job.held_out, unknown)]
     vectors, count = read_vectors(job.vectors).of(names).astype(np.float64), len(names)
     if job.metric == "poincare":
         vectors = inside_ball(job.vectors, names, vectors)
-    is_hierarchy = False
-    with contextlib.suppress(CycleError):
-        is_hierarchy = as_hierarchy(adjacency(np.vstack([train, held_out]), count)) is not None
-    if not is_hierarchy:
+    hierarchy = _as_hierarchy(np.vstack([train, held_out]), names)
+    is_hierarchy = hierarchy is not None
+    if hierarchy is None:
         train, held_out = both_ways(train), both_ways(held_out)
-    if (leaked := np.isin(pair_keys(held_out), pair_keys(train))).any():
+    elif len(hierarchy.left_out):
+        renumbered = replace(unknown, names=names, edges=held_numbers[unknown.edges])
+        report_left_out(job.graph, known, hierarchy.left_out)
+        report_left_out(job.held_out, renumbered, hierarchy.left_out)
+        train, held_out = (part[~is_among(part, hierarchy.left_out)] for part in (train, held_out))
+        if not len(held_out):
+            raise EmbedgraphError(
+                f"{job.held_out}: every edge runs against the hierarchy in {job.graph}; write "
+                "both files child first"
+            )
+    if (leaked := is_among(held_out, train)).any():
         pair = " and ".join(repr(names[node].as_py()) for node in held_out[leaked.argmax()])
         raise EmbedgraphError(
             f"{job.held_out}: {pair} are linked in {job.graph} too; make both files with evaluate "
@@ -97,3 +110,16 @@ def links(job: LinksJob, form: TableFormat) -> None:
     print_scores(
         scores | name | {f"baseline_{key}": value for key, value in baseline.items()}, job.as_json
     )
+
+
+def _as_hierarchy(edges: np.ndarray, names: Names) -> Hierarchy | None:
+    """The hierarchy that the edges form in either direction. Its `left_out` runs as they do."""
+
+    def name_of(node: int) -> str:
+        return names[node].as_py()
+
+    if turned := as_parent_first(edges, len(names), name_of):
+        return turned._replace(left_out=turned.left_out[:, ::-1])
+    with contextlib.suppress(CycleError):
+        return as_hierarchy(edges, len(names), name_of)
+    return None

@@ -101,7 +101,7 @@ def _nodes(job: Job, form: TableFormat, vectors: Vectors) -> tuple[Vectors, Stru
     if job.graph:
         listed = read_edges(job.graph, form)
         names = listed.names
-        structure = structure_of(edges_without_loops(job.graph, listed), len(names))
+        structure = structure_of(edges_without_loops(job.graph, listed), len(names), listed.name)
     else:
         names = vectors.names.unique()
     return Vectors(job.vectors, names, vectors.of(names)), structure

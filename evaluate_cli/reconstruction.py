@@ -12,11 +12,12 @@ from embedgraph.console.command import print_results
 from embedgraph.console.graphs import close, edges_without_loops
 from embedgraph.console.logs import log, progress_bar
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.edges import read_edges
+from embedgraph.files.edges import EdgeList, read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.vectors import read_vectors
-from embedgraph.graph.adjacency import Adjacency, adjacency
-from embedgraph.graph.hierarchy import ClosureTooLargeError, CycleError, as_hierarchy
+from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.hierarchy import CycleError
+from embedgraph.graph.recognition import as_hierarchy
 from embedgraph.metrics.reconstruction import Reconstruction, score_reconstruction
 from embedgraph.poincare import ball
 
@@ -39,16 +40,17 @@ def report(job: Job, form: TableFormat) -> None:
         job.graph, form, target_first=True
     )  # The original's sample needs this order.
     count = len(listed.names)
-    graph = adjacency(edges_without_loops(job.graph, listed), count)
+    edges = edges_without_loops(job.graph, listed)
     points = read_vectors(job.vectors).of(listed.names).astype(np.float64, copy=False)
     check_in_ball(job.vectors, listed.names, points)
     pulled = (
         ball.confine(points) if job.no_pull_back else ball.pull_back(points, ball.BOUNDARY_NORM)
     )
     if job.closure:
-        graph = close(job.graph, listed, graph).ancestors
+        graph = close(job.graph, listed, edges).ancestors
     else:
-        _note_missing_closure(job.graph, graph)
+        graph = adjacency(edges, count)
+        _note_missing_closure(job.graph, listed, edges)
 
     sample = np.arange(count)
     if job.sample_size is not None and job.sample_size < count:
@@ -69,11 +71,11 @@ def report(job: Job, form: TableFormat) -> None:
         print_results(_as_text(job, scores, len(sample), count, pulled))
 
 
-def _note_missing_closure(path: str, graph: Adjacency) -> None:
-    edges = len(graph.targets)
-    with contextlib.suppress(CycleError, ClosureTooLargeError):
-        closed = as_hierarchy(graph, most_pairs=10**6 + 32 * edges)  # A remark must come cheap.
-        if closed is not None and len(closed.ancestors.targets) > edges:
+def _note_missing_closure(path: str, listed: EdgeList, edges: np.ndarray) -> None:
+    most_pairs = 10**6 + 32 * len(edges)  # A remark must come cheap.
+    with contextlib.suppress(CycleError):
+        found = as_hierarchy(edges, len(listed.names), listed.name, most_pairs)
+        if found and found.closed.added_pairs > len(found.left_out):
             log.warning(
                 f"{path} is a hierarchy that is not transitively closed, so distant ancestors "
                 "count as wrong; --closure scores them as right."

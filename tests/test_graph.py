@@ -9,7 +9,8 @@ from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.graph import alias
 from embedgraph.graph.adjacency import adjacency
-from embedgraph.graph.hierarchy import ClosureTooLargeError, CycleError, as_hierarchy, closure
+from embedgraph.graph.hierarchy import ClosureTooLargeError, CycleError, closure
+from embedgraph.graph.recognition import as_hierarchy
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -40,7 +41,8 @@ def test_a_huge_closure_is_refused_before_it_is_built():
     [
         (None, None, True),
         ("phylo_tree.edges", "2,1", True),
-        ("ca-CSphd.edges", None, True),
+        ("ca-CSphd.edges", None, False),  # Its pairs are sorted, and it has 643 roots.
+        ("labelled/dblp.edges.tsv.gz", None, False),
         ("semeval-science.taxo", "2,3", True),
         ("semeval-environment.tsv", None, True),
         ("blogcatalog.edges.tsv.gz", None, False),
@@ -52,7 +54,7 @@ def test_taxonomies_are_hierarchies_and_sorted_friendships_are_not(name, columns
     listed = read_edges(
         str(shared(f"data/{name}") if name else MAMMALS), TableFormat(columns=columns)
     )
-    assert (as_hierarchy(adjacency(listed.edges, len(listed.names))) is not None) == expected
+    assert (as_hierarchy(listed.edges, len(listed.names), listed.name) is not None) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -161,11 +161,10 @@ def test_a_graph_with_a_cycle_goes_to_sgd_unless_the_fit_is_asked_for():
     assert cycle in train(graph, "-method hierarchy", code=1)
 
 
-def test_a_sorted_friendship_list_is_doubtful():
-    graph = shared("data/twitch-ptbr.edges.csv")
-    message = train(graph, code=1)
-    assert "-directed 0" in message
-    assert "-method hierarchy" in message
+def test_a_sorted_friendship_list_goes_to_sgd_both_ways():
+    log = train(shared("data/twitch-ptbr.edges.csv"), "-epochs 1")
+    assert "the graph is no hierarchy, so its edges go both ways" in log
+    assert f"/{2 * 31299:06d} problems" in log
 
 
 @pytest.mark.parametrize(
@@ -176,8 +175,8 @@ def test_a_flag_of_sgd_chooses_sgd(flag):
     assert "conflicts" in train(AWKWARD / "boundary.tsv", f"{flag} -iterations 5", code=2)
 
 
-def test_a_tree_written_parent_first_gets_a_warning():
-    assert "-columns 2,1" in train(AWKWARD / "parent-first-tree.tsv")
+def test_a_tree_written_parent_first_is_refused():
+    assert "-columns 2,1" in train(AWKWARD / "parent-first-tree.tsv", code=1)
     log = train(
         AWKWARD / "parent-first-tree.tsv", "-columns 2,1 -iterations 10 -checkpoint-interval 5"
     )

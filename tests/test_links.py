@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import AWKWARD, MAMMALS, run, write
+from conftest import AWKWARD, MAMMALS, run, shared, write
 from scipy.stats import spearmanr
 
+from embedgraph import io
 from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.sparse import as_matrix
 from embedgraph.metrics.entailment import is_a_scores, spearman
-from embedgraph.metrics.links import LinkTask, as_matrix
+from embedgraph.metrics.links import LinkTask
 from embedgraph.poincare import ball
 
 FILES = "--train t --held-out h"
@@ -55,6 +57,84 @@ def test_link_scores_match_numpy(metric, rng):
         found, score = task.by_vectors(points, metric, 2), (rows[:, None] * rows).sum(axis=2)
         score = -ball.distances(points[:, None], points) if metric == "poincare" else score
     assert found == pytest.approx(reference(score, train, held_out))
+
+
+def odd_rows(kind, dimension, rng):
+    """Rows of small whole numbers times powers of two, so that their products are exact."""
+    centres = rng.integers(-3, 4, (30, dimension))
+    rows = (centres.repeat(10, axis=0) + rng.integers(-1, 2, (300, dimension))).astype(float)
+    if kind == "one long row":
+        rows[7] *= 2.0**40
+    elif kind == "zero rows":
+        rows[rng.random(300) < 0.4] = 0
+    elif kind == "mixed scales":
+        rows *= 2.0 ** rng.integers(-200, 200, (300, 1))
+    elif kind == "late axes":  # The first axes then say nothing of the order.
+        rows[:, dimension // 2 :] *= 2.0**10
+    return rows
+
+
+def pairs_in_groups(rng):
+    groups = np.arange(300) // 10
+    chances = np.where(groups[:, None] == groups, 0.4, 0.001) * (1 - np.eye(300))
+    pairs = rng.permutation(np.argwhere(rng.random((300, 300)) < chances)).astype(np.uint32)
+    return pairs[300:], pairs[:300]
+
+
+@pytest.mark.parametrize("dimension", [1, 8, 24, 25, 100])
+@pytest.mark.parametrize("kind", ["one long row", "zero rows", "mixed scales", "late axes"])
+def test_dot_products_rank_as_in_numpy_with_their_ties(kind, dimension, rng):
+    rows = odd_rows(kind, dimension, rng)
+    train, held_out = pairs_in_groups(rng)
+    expected = pytest.approx(reference(rows @ rows.T, train, held_out), rel=1e-12)
+    task = LinkTask(train, held_out, 300)
+    assert task.by_vectors(rows, "dot", 2) == expected
+    # These products would overflow or vanish, but a common factor cannot change the order.
+    for factor in 2.0**700, 2.0**-700:
+        assert task.by_vectors(rows * factor, "dot", 2) == expected
+
+
+@pytest.mark.parametrize("dimension", [5, 60])
+def test_a_zero_row_has_the_cosine_zero_with_every_row(dimension, rng):
+    rows = rng.normal(size=(300, dimension))
+    is_zero = rng.random((300, 1)) < 0.4
+    units = np.where(is_zero, 0, rows / np.linalg.norm(rows, axis=1, keepdims=True))
+    train, held_out = pairs_in_groups(rng)
+    found = LinkTask(train, held_out, 300).by_vectors(rows * ~is_zero, "cosine", 2)
+    assert found == pytest.approx(reference(units @ units.T, train, held_out), rel=1e-12)
+
+
+def directed_edges(path):
+    names, rows = io.read_edges(path)
+    return [
+        (names[int(source)], names[int(target)], *rest) for source, target, *rest in rows.tolist()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("top", "weight"),
+    [
+        ("%%MatrixMarket matrix coordinate pattern symmetric\n8 8 28\n", ""),
+        ("%%MatrixMarket matrix coordinate real symmetric\n8 8 28\n", " 0.5"),
+        ("% sym posweighted\n", " 2"),
+        ("% bip unweighted\n", ""),
+    ],
+)
+def test_the_parts_of_a_symmetric_file_are_symmetric(top, weight):
+    write("g", top + "".join(f"{a} {b}{weight}\n" for a in range(1, 9) for b in range(1, a)))
+    run(f"evaluate split {FILES} --held-out-share 0.2 --graph g")
+    whole = directed_edges("g")
+    assert len(whole) == 56
+    assert sorted(directed_edges("t") + directed_edges("h")) == sorted(whole)
+
+
+def test_line_trains_on_a_symmetric_split_in_both_directions():
+    run(f"evaluate split {FILES} --graph", shared("data/chesapeake.mtx"))
+    write("plain", "".join(f"{a} {b}\n" for a, b in lines("t")[1:]))
+    run("line -samples 0.1 -size 8 -output v -train t")
+    run("line -samples 0.1 -size 8 -output expected -train plain -directed 0")
+    assert Path("v").read_bytes() == Path("expected").read_bytes()
+    assert links("--metric dot")["baseline"] == "common neighbours"
 
 
 def test_a_hierarchy_is_split_and_predicted_beside_its_closure():

@@ -16,7 +16,7 @@ TREE = "b\ta\nc\ta\nd\tb\nd\ta\ne\tc\ne\ta\n"
 
 def train(flags="", graph=None, code=0):
     graph = graph or write("g.tsv", TREE)
-    line = f"poincare -dimension 2 -epochs 3 -output-vectors v.csv {flags} -graph"
+    line = f"poincare -method sgd -dimension 2 -epochs 3 -output-vectors v.csv {flags} -graph"
     return run(line, graph, code=code)
 
 

@@ -37,11 +37,12 @@ def test_edges():
         edges = generator.integers(0, len(names), (rng.randint(1, 6), 2))
         weights = rng.choice([None, generator.random(len(edges)), np.arange(len(edges)) * 1.0])
         with open_output("g") as stream:
-            write_edges(stream, edges, text_array(names), text_array(names), weights)
+            write_edges(stream, edges, text_array(names), text_array(names), weights, seed % 2 == 1)
         back = read_edges("g", TableFormat(), weighted=True)
         found = np.array(back.names.to_pylist(), object)[back.edges]
         assert found.tolist() == np.array(names, object)[edges].tolist(), seed
         np.testing.assert_array_equal(back.weights, weights)
+        assert back.symmetric == (seed % 2 == 1)
 
 
 def test_neighbours_and_partitions():

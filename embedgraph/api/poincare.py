@@ -1,6 +1,5 @@
 """Hyperbolic embedding as a scikit-learn estimator."""
 
-import warnings
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -13,8 +12,9 @@ from embedgraph.api.graphs import as_graph, as_start
 from embedgraph.compute.devices import require_device
 from embedgraph.errors import EmbedgraphError
 from embedgraph.graph.hierarchy import CycleError
+from embedgraph.graph.reversals import warn_of_reversals
 from embedgraph.poincare import ball
-from embedgraph.poincare.choice import choose, looks_parent_first, make_trainer
+from embedgraph.poincare.choice import choose, make_trainer
 from embedgraph.poincare.settings import Request, SgdSettings
 
 
@@ -23,12 +23,14 @@ class PoincareEmbedding(BaseEstimator):
     """The `poincare` command's methods and settings, under the same names.
 
     After `fit`, row i of `embedding_` belongs to `nodes_[i]`, and `method_` names the method used.
+    `fit` refuses edges that plainly go from parent to child, unless `child_first` insists.
     """
 
     dimension: int = SgdSettings.dimension
     method: str = "auto"
     iterations: int | None = None
-    directed: bool = True
+    directed: bool | None = None
+    child_first: bool = False
     closure: bool = False
     epochs: int | None = None
     start_lr: float | None = None
@@ -59,6 +61,7 @@ class PoincareEmbedding(BaseEstimator):
             method=self.method,
             iterations=self.iterations,
             directed=self.directed,
+            child_first=self.child_first,
             closure=self.closure,
             given=given,
         )
@@ -71,19 +74,18 @@ class PoincareEmbedding(BaseEstimator):
             if ball.norms(start.points).max() >= 1:
                 raise EmbedgraphError("each starting point must have a norm under 1")
             ball.confine(start.points)
-        if self.directed and looks_parent_first(edges, len(nodes)):
-            warnings.warn(
-                "the edges look parent first, but the child must come first", stacklevel=2
-            )
         try:
-            closed, _ = choose(edges, len(nodes), request)
-            trainer = make_trainer(edges, len(nodes), request, closed, start)
+            choice = choose(edges, len(nodes), request, lambda node: str(nodes[node]))
         except CycleError as cycle:
             raise CycleError(nodes[cycle.nodes].tolist()) from None
+        warn_of_reversals(
+            edges, choice.left_out, lambda row: " -> ".join(map(repr, nodes[edges[row]].tolist()))
+        )
+        trainer = make_trainer(edges, len(nodes), request, choice, start)
         for _ in trainer.run():
             pass
         self.nodes_, self.embedding_ = nodes, np.ascontiguousarray(trainer.vectors())
-        self.method_ = "sgd" if closed is None else "hierarchy"
+        self.method_ = choice.method
         self.rows_ = {node: row for row, node in enumerate(nodes.tolist())}
         return self
 

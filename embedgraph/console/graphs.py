@@ -10,9 +10,11 @@ from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.edges import EdgeList
 from embedgraph.files.table import shorten
-from embedgraph.graph.adjacency import Adjacency, both_ways, pair_keys
+from embedgraph.graph.adjacency import both_ways, pair_keys
 from embedgraph.graph.components import component_sizes
-from embedgraph.graph.hierarchy import Closure, CycleError, closure
+from embedgraph.graph.hierarchy import Closure, CycleError
+from embedgraph.graph.recognition import take_as_hierarchy
+from embedgraph.graph.reversals import warn_of_reversals
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +76,19 @@ def naming_cycles(path: str, listed: EdgeList) -> Iterator[None]:
         ) from None
 
 
-def close(path: str, listed: EdgeList, graph: Adjacency) -> Closure:
+def report_left_out(path: str, listed: EdgeList, left_out: np.ndarray) -> None:
+    """Name the lines that hold the edges which were left out of a hierarchy."""
+
+    def describe(row: int) -> str:
+        place = path if listed.lines is None else f"{path}:{listed.lines[row]}"
+        return f"{place}: " + " -> ".join(shorten(listed.name(end)) for end in listed.edges[row])
+
+    warn_of_reversals(listed.edges, left_out, describe)
+
+
+def close(path: str, listed: EdgeList, edges: np.ndarray) -> Closure:
+    """The transitive closure of a file's `edges`, which hold no self-loop."""
     with naming_cycles(path, listed):
-        return closure(graph).announced()
+        found = take_as_hierarchy(edges, len(listed.names))
+    report_left_out(path, listed, found.left_out)
+    return found.closed.announced()

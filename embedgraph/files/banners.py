@@ -31,6 +31,11 @@ def read_banner(table: Table) -> Banner:
     return Banner()
 
 
+def symmetric_banner(weighted: bool) -> str:
+    """KONECT's first line for an undirected graph. Unlike MatrixMarket, it allows any names."""
+    return f"% sym {'weighted' if weighted else 'unweighted'}\n"
+
+
 def matrix_entries(table: Table) -> Table:
     """The rows of a MatrixMarket file below its line of sizes."""
     words = _words(table)

@@ -6,6 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from embedgraph.files.arrow import Names, as_arrow, text_array
+from embedgraph.files.banners import symmetric_banner
 from embedgraph.files.column_words import stem
 from embedgraph.files.edges import reads_as_written
 from embedgraph.files.layout import SAMPLE_LINES
@@ -22,7 +23,11 @@ def write_edges(
     sources: Names,
     targets: Names,
     weights: np.ndarray | None = None,
+    symmetric: bool = False,
 ) -> None:
+    """If `symmetric`, the first line says that each edge stands for both directions."""
+    if symmetric:
+        stream.write(symmetric_banner(weights is not None).encode())
     names = quoted(sources, NEEDS_QUOTES), quoted(targets, NEEDS_QUOTES)
 
     def lines(rows: slice) -> Names:

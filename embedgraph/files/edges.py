@@ -27,6 +27,13 @@ from embedgraph.limits import MAX_EDGES, MAX_NODES
 log = logging.getLogger(__name__)
 
 FEWEST_EDGES_FOR_SIZES = 10  # In a smaller list, the match could be chance.
+# Unlike source and target, these headings say which end of an edge is the higher.
+CHILD_WORDS = frozenset(
+    {"child", "hyponym", "descendant", "subclass", "narrower", "subcategory", "subtype"}
+)
+PARENT_WORDS = frozenset(
+    {"parent", "hypernym", "ancestor", "superclass", "broader", "supertype", "manager"}
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,12 @@ class EdgeList:
     edges: np.ndarray  # (E, 2) uint32, in the order of the file.
     weights: np.ndarray | None  # Finite and not negative.
     symmetric: bool  # The file says that each line stands for both directions.
+    is_hierarchy: bool  # The file says that each line is a child and its parent or ancestor.
+    lines: range | np.ndarray | None = None  # Each edge's line, if the file is a table.
+    end_columns: tuple[int, int] = (0, 1)  # Those of the source and the target, from 0.
+
+    def name(self, node: int) -> str:
+        return self.names[node].as_py()
 
 
 def read_edges(
@@ -66,7 +79,7 @@ def _read(
         terms = [
             pa.chunked_array([text_array(end)]) for end in zip(*obo_edges(path, text), strict=True)
         ]
-        return EdgeList(*_numbered(path, terms, order), None, False)
+        return EdgeList(*_numbered(path, terms, order), None, symmetric=False, is_hierarchy=True)
     table = table_from_text(path, text, form, numeric=False)
     del text
     banner = read_banner(table)
@@ -89,10 +102,24 @@ def _read(
             lambda column: table.numbers(column, least=0), columns[2:] if weighted else []
         )
         names, edges = _numbered(path, ends, order)
-        listed = EdgeList(names, edges, next(weights, None), banner.symmetric)
+        listed = EdgeList(
+            names,
+            edges,
+            next(weights, None),
+            banner.symmetric,
+            _heads_a_hierarchy(table, columns),
+            table.lines,
+            (columns[0], columns[1]),
+        )
     if form.header is None and table.header is None and not banner.is_matrix:
         _refuse_line_of_sizes(table, len(names))
     return listed
+
+
+def _heads_a_hierarchy(table: Table, columns: list[int]) -> bool:
+    """Whether the source's heading names a child, or the target's a parent."""
+    source, target = (stem(table.header[column]) if table.header else "" for column in columns[:2])
+    return source in CHILD_WORDS or target in PARENT_WORDS
 
 
 def reads_as_written(text: bytes, width: int) -> bool:

@@ -38,6 +38,11 @@ def pair_keys(edges: np.ndarray) -> np.ndarray:
     return keys
 
 
+def is_among(edges: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A mask of the edges that `others` holds too."""
+    return np.isin(pair_keys(edges), pair_keys(others))
+
+
 def adjacency(edges: np.ndarray, node_count: int) -> Adjacency:
     """Each node's distinct targets, in ascending order."""
     keys = pair_keys(edges)

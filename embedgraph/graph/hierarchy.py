@@ -13,7 +13,6 @@ from embedgraph.limits import MAX_CLOSURE_PAIRS
 
 log = logging.getLogger(__name__)
 
-MOST_MEAN_PARENTS = 4
 BYTES_PER_PAIR = 32
 STEPS_PER_CALL = 50_000_000
 UNSEEN, OPEN = -1, -2
@@ -130,27 +129,3 @@ def _inherit(
                 steps += 1
         found.starts[node + 1] = filled
     return len(marks), direct
-
-
-def as_hierarchy(graph: Adjacency, most_pairs: int = MAX_CLOSURE_PAIRS) -> Closure | None:
-    """The closure of a graph that is plainly a hierarchy, else None. Raises as `closure` does.
-
-    Having no cycle is not enough: a friendship list with each pair sorted has none either. In a
-    hierarchy nodes have few direct parents, and its file lists about all of its pairs or about
-    none beyond the direct ones. Where many nodes have several parents, there are few roots.
-    """
-    edges, children = len(graph.targets), np.count_nonzero(graph.degrees())
-    is_dense = edges > 1.5 * MOST_MEAN_PARENTS * children  # Then it can only pass as a closure.
-    try:
-        closed = closure(graph, min(most_pairs, 4 * edges) if is_dense else most_pairs)
-    except ClosureTooLargeError:
-        if is_dense:
-            return None
-        raise
-    parents, listed = closed.direct_pairs / children, edges / len(closed.ancestors.targets)
-    roots = np.count_nonzero(
-        np.bincount(graph.targets, minlength=graph.node_count)[closed.depths == 0]
-    )
-    is_plain = edges <= 1.5 * closed.direct_pairs or listed >= (0.25 if parents <= 2 else 0.75)
-    few_roots = closed.direct_pairs <= 1.25 * graph.node_count or roots <= 3 + 0.05 * children
-    return closed if parents <= MOST_MEAN_PARENTS and is_plain and few_roots else None

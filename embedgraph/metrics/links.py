@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from embedgraph.compute.threads import Workers
-from embedgraph.graph.adjacency import Adjacency, adjacency
+from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.sparse import as_matrix
 from embedgraph.metrics.ranking import Ranking, ball_scales, listed_within
 from embedgraph.metrics.unit_rows import unit_rows
 
@@ -41,7 +41,7 @@ class LinkTask:
         ranking = _ranking(vectors, metric)
         pairs = np.sort(ranking.questions(self.held_out.edges()))
         # Asking both with and without the ties counts them as half.
-        questions = np.r_[pairs, pairs.real + 1j * np.nextafter(pairs.imag, -1)]
+        questions = np.r_[pairs, pairs.real + 1j * np.nextafter(pairs.imag, -np.inf)]
         order = np.argsort(questions)
         with Workers(threads) as workers:
             strangers = ranking.all_within(questions[order], workers)
@@ -75,13 +75,8 @@ def _ranking(vectors: np.ndarray, metric: str) -> Ranking:
     if metric == "poincare":
         return Ranking(vectors, vectors, ball_scales(vectors))
     points = unit_rows(vectors) if metric == "cosine" else vectors
-    # One more axis makes all rows as long, so distance follows the product.
-    squares = np.einsum("ij,ij->i", points, points)
-    askers = np.column_stack([points, np.zeros(len(points))])
-    points = np.column_stack([points, np.sqrt(squares.max() - squares)])
-    return Ranking(askers, points, np.ones(len(points)))
-
-
-def as_matrix(graph: Adjacency) -> Any:
-    ones = np.ones(len(graph.targets), np.int64)
-    return sparse.csr_matrix((ones, graph.targets, graph.starts), (graph.node_count,) * 2)
+    # Scaling a source by a power of two keeps its order and its ties. Once its coordinates sum to
+    # under 1 in size, no product overflows.
+    _, exponents = np.frexp(np.abs(points).max(axis=1, keepdims=True))
+    queries = np.ldexp(-points, -exponents - points.shape[1].bit_length())
+    return Ranking(queries, points, np.ones(len(points)), by_product=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embedgraph.graph.adjacency import Adjacency, adjacency
-from embedgraph.graph.hierarchy import ClosureTooLargeError, CycleError, as_hierarchy
+from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.hierarchy import CycleError
+from embedgraph.graph.recognition import NameOf, as_hierarchy, as_parent_first
 from embedgraph.plot.subtrees import Tree, direct_edges, main_tree, prominence, top_subtrees
-from embedgraph.poincare.choice import looks_parent_first
 
 MOST_GROUPS = 20
 MOST_SUBTREES = 10
@@ -48,24 +48,16 @@ class Scene:
         return self.kind == "disc"
 
 
-def structure_of(edges: np.ndarray, count: int) -> Structure:
-    """`edges` has no self-loops."""
-    if looks_parent_first(edges, count):
-        edges = edges[:, ::-1]
-    with contextlib.suppress(CycleError, ClosureTooLargeError):
-        if found := _hierarchy(adjacency(edges, count)):
-            return found
+def structure_of(edges: np.ndarray, count: int, name_of: NameOf = str) -> Structure:
+    """`edges` has no self-loops. A hierarchy may be listed child first or parent first."""
+    with contextlib.suppress(CycleError):
+        if found := as_parent_first(edges, count, name_of) or as_hierarchy(edges, count, name_of):
+            direct = direct_edges(found.graph, found.closed)
+            tree = main_tree(direct, found.closed.depths)
+            return Structure(direct, tree.sizes, prominence(tree), tree)
     pairs = adjacency(np.sort(edges, axis=1), count).edges()
     degrees = np.bincount(pairs.ravel(), minlength=count)
     return Structure(pairs, np.ones(count), degrees, None)
-
-
-def _hierarchy(graph: Adjacency) -> Structure | None:
-    if (closed := as_hierarchy(graph)) is None:
-        return None
-    direct = direct_edges(graph, closed)
-    tree = main_tree(direct, closed.depths)
-    return Structure(direct, tree.sizes, prominence(tree), tree)
 
 
 def part_of(structure: Structure, nodes: np.ndarray) -> Structure:

@@ -86,9 +86,10 @@ METHODS = ("auto", "sgd", "hierarchy")
 SHARED_SETTINGS = frozenset({"dimension", "threads", "seed"})
 
 
-def tuning_free_schedule(edge_count: int, is_warm: bool) -> dict[str, Any]:
+def tuning_free_schedule(edge_count: int, is_warm: bool, epochs: int | None) -> dict[str, Any]:
     """SGD for a graph of unknown kind: the two-pass recipe, with a rate that falls to the end."""
-    epochs = min(max(60_000_000 // edge_count, 30), 500)
+    if epochs is None:
+        epochs = min(max(60_000_000 // edge_count, 30), 500)
     return {
         "burn_in_epochs": 0 if is_warm else epochs // 10,
         "epochs": epochs,
@@ -105,7 +106,8 @@ class Request:
 
     method: str = "auto"
     iterations: int | None = None
-    directed: bool = True
+    directed: bool | None = None  # None leaves it to the graph.
+    child_first: bool = False  # The user insists, even if the edges look parent first.
     closure: bool = False
     given: dict[str, Any] = field(default_factory=dict)  # The fields of SgdSettings that were set.
 
@@ -115,7 +117,7 @@ class Request:
             raise SettingError(
                 "method", f"must be one of {', '.join(METHODS)}, not {self.method!r}"
             )
-        if self.closure and not self.directed:
+        if self.closure and self.is_undirected:
             raise SettingError(
                 "closure", "is for hierarchies, so it cannot go with undirected edges"
             )
@@ -132,6 +134,15 @@ class Request:
         return sorted(set(self.given) - SHARED_SETTINGS - {"device"})
 
     @property
+    def is_scheduled(self) -> bool:
+        """Whether SGD takes the settings that were not given from the built-in schedule."""
+        return self.method == "auto" and self.given.keys().isdisjoint({"start_lr", "end_lr"})
+
+    @property
+    def is_undirected(self) -> bool:
+        return self.directed is not None and not self.directed
+
+    @property
     def dimension(self) -> int:
         return self.given.get("dimension", SgdSettings.dimension)
 
@@ -139,14 +150,15 @@ class Request:
     def device(self) -> str:
         return self.given.get("device", SgdSettings.device)
 
-    def reason_for_sgd(self) -> str | None:
+    def reason_for_sgd(self) -> str:
+        """Why the request rules out the hierarchy fit. It is empty if the request does not."""
         if self.method == "sgd":
             return "as asked"
         if self.sgd_tuning:
             return f"{self.sgd_tuning[0].replace('_', '-')} was given"
-        if not self.directed:
+        if self.is_undirected:
             return "the edges go both ways"
-        return "the fit needs two dimensions" if self.dimension == 1 else None
+        return "the fit needs two dimensions" if self.dimension == 1 else ""
 
     def sgd_settings(self, defaults: dict[str, Any]) -> SgdSettings:
         return SgdSettings(**defaults | self.given)
