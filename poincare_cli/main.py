@@ -49,6 +49,9 @@ method = partial(setting, Request)
 def main(**options: Any) -> None:
     """Embed a hierarchy in hyperbolic space.
 
+    The defaults shown for SGD hold with -method sgd or a rate. Otherwise a built-in schedule sets
+    what is not given.
+
     \b
     poincare -graph wordnet/noun_closure.tsv -dimension 10 -output-vectors vectors.csv
     poincare -graph wordnet/mammal_closure.tsv -dimension 10 -output-vectors vectors.csv \\

@@ -128,7 +128,7 @@ def test_the_commands_and_the_class_agree_on_a_sorted_network(kind, rng):
     edges = NETWORKS[kind](rng)
     assert "is no hierarchy, so its edges go both ways" in train(saved(edges), "-epochs 1")
     assert f"/{len(edges):06d} problems" in train("g", "-epochs 1 -directed 1")
-    assert structure_of(edges, int(edges.max()) + 1).tree is None
+    assert structure_of(edges, int(edges.max()) + 1, str).tree is None
     write("h", Path("g").read_text().splitlines()[-1])
     result = run("evaluate links --json --held-out h --vectors v --graph", saved(edges[:-1]))
     assert json.loads(result.stdout)["baseline"] == "common neighbours"

@@ -22,9 +22,10 @@ from embedgraph.limits import MAX_CLOSURE_PAIRS
 # The figures in brackets are those of the Gene Ontology's processes, with all their relations.
 MOST_MEAN_PARENTS = 4  # (2.1)
 MOST_WIDTH = 4  # A node's ancestors for each level above it, on average. (2.7)
-MOST_MEAN_ANCESTORS = 128  # Unless the graph is nearly a tree. (22)
+MOST_MEAN_ANCESTORS = 128  # (22)
 MOST_EXTRA_PARENTS_PER_LEAF = 8  # (2.5)
 NEARLY_A_TREE = 1.25  # Parents for each child.
+SPARE_PAIRS_OF_A_TREE = 2**25  # Enough for a chain of 8,000 nodes.
 TINY = 20  # A graph with no more nodes is too small to show its kind,
 TINY_SLACK = 3  # so it may have this many roots and parents beyond those allowed.
 LEAST_EXCESS_OF_ROOTS = 3  # With fewer roots beyond the leaves, the direction is not plain.
@@ -100,16 +101,17 @@ def _without_reversals(edges: np.ndarray, node_count: int) -> tuple[Adjacency, n
 def _recognise(
     edges: np.ndarray, node_count: int, most_parents: float, most_pairs: int
 ) -> Hierarchy | None:
-    """`most_parents` bounds the edges from a child, on average, unless they are the closure.
+    """The hierarchy that the edges form, or None.
 
-    The tests that need no closure come first, so that a network's is not built.
+    `most_parents` bounds the edges from a child, on average, unless they list the closure. The
+    tests that need no closure come first, so that a network's is not built.
     """
     graph, left_out = _without_reversals(edges, node_count)
     kept = graph.edges()
     listed = len(kept)
     children = int(np.count_nonzero(graph.degrees()))
     # Any component has a root and a leaf, so only those beyond the first say something.
-    components = np.count_nonzero(component_sizes(kept, node_count) > 1)
+    components = int(np.count_nonzero(component_sizes(kept, node_count) > 1))
     extra_roots, extra_leaves = (ends - components for ends in roots_and_leaves(kept, node_count))
     slack = TINY_SLACK if node_count <= TINY else 0
     if extra_roots > slack + extra_leaves / 4:
@@ -120,13 +122,11 @@ def _recognise(
 
     affordable = 5 * listed  # A list of the closure holds at least a quarter of it.
     if could_be_direct:
-        is_tree_like = listed <= NEARLY_A_TREE * children
-        affordable = max(
-            affordable, (2**25 if is_tree_like else 0) + MOST_MEAN_ANCESTORS * children
-        )
+        spare = SPARE_PAIRS_OF_A_TREE if listed <= NEARLY_A_TREE * children else 0
+        affordable = max(affordable, MOST_MEAN_ANCESTORS * children + spare)
     if not _is_narrow(graph, min(affordable, most_pairs)):
         return None
-    try:
+    try:  # The sample may have fallen short of the true size.
         closed = closure(graph, min(2 * affordable, most_pairs))
     except ClosureTooLargeError:
         return None

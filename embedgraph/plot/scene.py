@@ -48,7 +48,7 @@ class Scene:
         return self.kind == "disc"
 
 
-def structure_of(edges: np.ndarray, count: int, name_of: NameOf = str) -> Structure:
+def structure_of(edges: np.ndarray, count: int, name_of: NameOf = lambda node: "") -> Structure:
     """`edges` has no self-loops. A hierarchy may be listed child first or parent first."""
     with contextlib.suppress(CycleError):
         if found := as_parent_first(edges, count, name_of) or as_hierarchy(edges, count, name_of):

@@ -81,14 +81,14 @@ def choose(
     except CycleError as cycle:
         if is_asked:
             raise
-        return (
-            Choice("sgd", reason) if reason else Choice("sgd", "the graph has a cycle", cycle=cycle)
-        )
+        if reason:
+            return Choice("sgd", reason)
+        return Choice("sgd", "the graph has a cycle", cycle=cycle)
     if found is None:
         # Without a cycle or a hierarchy, the direction shows only the order of the listing.
-        is_turned = request.directed is None
-        shape = "the graph is no hierarchy" + ", so its edges go both ways" * is_turned
-        return Choice("sgd", f"{reason}; {shape}" if reason else shape, both_ways=is_turned)
+        is_network = request.directed is None
+        shape = "the graph is no hierarchy" + (", so its edges go both ways" if is_network else "")
+        return Choice("sgd", f"{reason}; {shape}" if reason else shape, both_ways=is_network)
     if reason:
         return Choice("sgd", reason, found.closed if request.closure else None, found.left_out)
     reason = "as asked" if is_asked else "the graph is a hierarchy"
