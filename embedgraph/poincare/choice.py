@@ -65,7 +65,7 @@ def choose(
         if not request.child_first:
             roots, leaves = roots_and_leaves(edges, node_count)
             raise ParentFirstError(
-                f"read child first, {roots:,} nodes are roots and {leaves:,} leaves"
+                f"read child first, the roots outnumber the leaves by {roots:,} to {leaves:,}"
             )
         is_declared = True
     is_asked = request.method == "hierarchy" or request.iterations is not None or request.closure
