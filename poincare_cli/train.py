@@ -29,7 +29,8 @@ from poincare_cli.progress import follow_fit, follow_sgd
 
 
 def embed_file(job: Job, form: TableFormat, request: Request) -> None:
-    output = VectorOutput(job.output_vectors, job.output_format, job.checkpoint_interval)
+    resumed = job.input_vectors is not None
+    output = VectorOutput(job.output_vectors, job.output_format, job.checkpoint_interval, resumed)
     output.check(job.graph)
     listed = read_edges(job.graph, form)
     check_names(listed.names, job.output_format)

@@ -10,6 +10,8 @@ TREE = "".join(f"n{child}\tn{(child - 1) // 3}\n" for child in range(1, 40))
 TRAINERS = [
     "line -epochs 4",
     "line -epochs 4 -output-format npy",
+    "poincare -epochs 4 -start-lr 0.1",
+    "poincare -iterations 4",
 ]
 
 
