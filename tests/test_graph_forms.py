@@ -147,3 +147,11 @@ def test_ordinary_gaps_in_the_ids_get_rows(edges):
 def test_wiki_vote_keeps_its_ids_as_rows():
     edges = np.loadtxt(shared("data/wiki-Vote.txt.gz"), int)
     assert LINE(dimension=8, epochs=1).fit_transform(edges).shape == (8298, 8)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_poincare_reads_a_symmetric_matrix_as_its_file(directed):
+    rows = np.column_stack([np.vstack([[0, 0], PATH[:, ::-1]]), np.ones(NODES)])
+    run(f"poincare -graph {write('g', matrix_market(rows, 'symmetric'))} -output-vectors v")
+    found = PoincareEmbedding(directed=directed).fit_transform(as_matrix(mirrored(rows)))
+    np.testing.assert_array_equal(found, io.read_vectors("v")[1])

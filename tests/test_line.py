@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import AWKWARD, run, shared, write
-from gensim.models import KeyedVectors
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -61,6 +60,8 @@ def test_two_cliques_come_apart(flags):
 
 
 def test_the_documented_cpp_command_gives_files_that_gensim_loads():
+    from gensim.models import KeyedVectors  # Here, so that the GPU's tests need no gensim.
+
     write("net.txt", "".join(f"n{a} n{b} 1\nn{b} n{a} 1\n" for a, b in CLIQUES))
     flags = "-size 200 -order 2 -negative 5 -samples 0.1 -rho 0.025 -threads 20"
     loaded = []

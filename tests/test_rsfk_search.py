@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from brute_force import checked_recall
 from scipy.spatial.distance import cdist
 
 from embedgraph.compute.threads import Workers
@@ -13,19 +14,6 @@ from embedgraph.rsfk.steps import Steps, make_tree
 
 def search(points, queries=None, **options):
     return find_neighbors(points, SearchSettings(**options), queries)
-
-
-def checked_recall(found, points, queries=None, metric="euclidean", step=1):
-    """Checks the form of some rows and their distances, and returns their recall by distance."""
-    ids, distances = found.ids[::step], found.distances[::step]
-    exact = cdist((points if queries is None else queries)[::step], points, metric)
-    listed = np.take_along_axis(exact, ids.astype(int), axis=1)
-    assert (ids.dtype, distances.dtype, ids.min() >= 0) == (np.int32, np.float32, True)
-    assert (np.diff(np.sort(found.ids)) > 0).all()
-    assert (np.diff(found.distances, prepend=0) >= 0).all()
-    np.testing.assert_allclose(distances, listed, rtol=2e-5, atol=1e-7 * (metric == "cosine"))
-    last = ids.shape[1] - 1
-    return np.mean(listed <= np.partition(exact, last)[:, [last]] * (1 + 2e-6) + 1e-15)
 
 
 def curved(rng, count, width, inner=6):

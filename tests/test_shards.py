@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from brute_force import Truth, true_distances
 from conftest import run, write
-from scipy.spatial.distance import cdist
 
 from embedgraph import RSFK
 from embedgraph.compute import scratch
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.compute.scratch import Stored
-from embedgraph.poincare import ball
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import choice, driver, tasks
 from embedgraph.rsfk.shards.merging import Lists, merged
@@ -25,20 +24,12 @@ def clustered(rng, count, dimension=12):
     )
 
 
-def true_distances(askers, points, metric):
-    if metric == "poincare":
-        return np.array([ball.distances(asker, points) for asker in askers])
-    return cdist(askers, points, metric)
-
-
 def recall(points, ids, queries=None, metric="euclidean"):
     """Of 400 rows, by distance."""
     assert ids.min() >= 0
     assert (np.diff(np.sort(ids, axis=1), axis=1) > 0).all()
-    rows = slice(None, None, max(len(ids) // 400, 1))
-    exact = true_distances((points if queries is None else queries)[rows], points, metric)
-    radius = np.sort(exact, axis=1)[:, [ids.shape[1] - 1]]
-    return np.mean(np.take_along_axis(exact, ids[rows], axis=1) <= radius * (1 + 1e-5) + 1e-9)
+    rows = np.arange(0, len(ids), max(len(ids) // 400, 1))
+    return Truth(points, rows, queries, metric).recalls_of(ids).mean()
 
 
 def search(points, queries=None, shard_size=1500, **settings):
@@ -111,9 +102,9 @@ def test_exact_search_and_the_other_settings(rng):
     points = clustered(rng, 5000)
     exact = search(points, recall=1, include_self=False)
     assert "exact" in exact.summary()
-    assert recall(points, np.column_stack([np.arange(5000), exact.ids])) == 1
+    assert recall(points, exact.ids) == 1
     rough = search(points, n_trees=1, max_tree_children=40, nn_exploring_factor=0)
-    assert 0.9 > rough.recall == pytest.approx((10 * recall(points, rough.ids) - 1) / 9, abs=0.04)
+    assert 0.9 > rough.recall == pytest.approx(recall(points, rough.ids), abs=0.04)
     assert search(points, number_neighbors=1).ids.ravel().tolist() == list(range(5000))
     assert recall(points[:50], search(points[:50], points).ids, points) == 1
 

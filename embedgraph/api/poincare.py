@@ -1,6 +1,6 @@
 """Hyperbolic embedding as a scikit-learn estimator."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from embedgraph.api.arguments import as_seed
-from embedgraph.api.graphs import as_graph, as_start
+from embedgraph.api.graphs import as_folded_graph, as_start
 from embedgraph.compute.devices import require_device
 from embedgraph.errors import EmbedgraphError
 from embedgraph.graph.hierarchy import CycleError
@@ -66,7 +66,9 @@ class PoincareEmbedding(BaseEstimator):
             given=given,
         )
         require_device(request.device)
-        nodes, edges, weights = as_graph(X)
+        (nodes, edges, weights), symmetric = as_folded_graph(X)
+        if symmetric:
+            request = replace(request, directed=False)
         edges = edges[(edges[:, 0] != edges[:, 1]) & (True if weights is None else weights > 0)]
         if not len(edges):
             raise EmbedgraphError("the graph has no edge between two different nodes")

@@ -128,7 +128,7 @@ def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
     """The number of each point's leaf in one tree, as int32."""
     require_device(settings.device)
     with Workers(settings.threads) as workers:
-        searcher = _backend(points, None, replace(settings, number_neighbors=1), workers)
+        searcher = make_backend(points, None, replace(settings, number_neighbors=1), workers)
         key = stream_key(settings.seed, TREE, 0)
         leaves, order = searcher.one_tree(key, settings.leaf_sizes(128), settings.max_tree_depth)
     sizes = np.diff(np.r_[np.sort(leaves[:, START]), len(points)])
@@ -137,7 +137,7 @@ def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
     return numbers
 
 
-def _backend(
+def make_backend(
     points: np.ndarray, queries: np.ndarray | None, settings: SearchSettings, workers: Workers
 ) -> Backend:
     if settings.device == "cuda":
@@ -162,7 +162,7 @@ class _Search:
         self.others = settings.others(self.has_queries)
         self.lists_self = wanted > self.others
         self.count = len(points if queries is None else queries)
-        self.searcher = self.unsketched = _backend(points, queries, settings, workers)
+        self.searcher = self.unsketched = make_backend(points, queries, settings, workers)
         if coarsest == Form.POINTS:
             self.searcher.coding = None
         if wanted > (most := len(points) - (not self.has_queries) + self.lists_self):

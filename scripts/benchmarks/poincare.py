@@ -51,7 +51,8 @@ def sgd() -> None:
         flags = f"-dimension {dimension} -number-negatives {negatives} -distribution-power {power}"
         flags += f" -retraction-updates {rule}"
         theirs = epoch_seconds(original, f"{flags} -epochs 1") if original else None
-        one, two = (epoch_seconds("poincare", f"{flags} -epochs 5 -threads {n}") for n in (1, 2))
+        flags += " -method sgd -epochs 5"
+        one, two = (epoch_seconds("poincare", f"{flags} -threads {n}") for n in (1, 2))
         name = "retraction" if rule else "geodesic"
         row(dimension, negatives, name, power, theirs, one, ratio(theirs, one), ratio(one, two))
 

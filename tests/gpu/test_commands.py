@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import test_line
 import test_poincare_command as poincare
+from brute_force import checked_recall
 from conftest import AWKWARD, COMMANDS, MAMMALS, run, shared, write
 from manual import shown_commands, write_small_inputs
 from scipy.spatial.distance import cdist
-from test_rsfk_search import HARD, checked_recall, curved, hard_points, search
+from test_rsfk_search import HARD, curved, hard_points, search
 
 from embedgraph import LINE, RSFK, FirstOrderLINE, PoincareEmbedding, RSFKTransformer
 from embedgraph.compute.cuda.kernels import Kernel

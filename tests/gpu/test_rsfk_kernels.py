@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from brute_force import checked_recall
 from scipy.spatial.distance import cdist
-from test_rsfk_search import checked_recall, search
+from test_rsfk_search import search
 
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.threads import Workers
@@ -44,8 +45,11 @@ def check_lists(lists, exact, offered=True):
     best = np.sort(np.where(offered, exact, np.inf))[:, : lists.shape[1]]
     best = np.pad(best, ((0, 0), (0, lists.shape[1] - best.shape[1])), constant_values=np.inf)
     ids, filled = lists.astype(np.uint32).astype(int), lists != EMPTY
-    levels = levels_of(lists).astype(np.int32).view(np.float32)
-    np.testing.assert_array_equal(np.where(filled, levels, np.inf), best)
+    # A level is the leading 32 bits of a float32, or of a float64.
+    short = np.minimum(best, 1e38).astype(np.float32).view(np.int32)
+    levels = levels_of(lists)[filled]
+    assert any(np.array_equal(levels, bits[filled]) for bits in (short, best.view(np.int64) >> 32))
+    np.testing.assert_array_equal(filled, best < np.inf)
     np.testing.assert_array_equal(exact[np.nonzero(filled)[0], ids[filled]], best[filled])
     assert (np.diff(lists)[filled[:, 1:]] > 0).all()
     return ids

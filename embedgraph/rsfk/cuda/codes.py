@@ -37,7 +37,7 @@ def encode(floats: list[DeviceSpace], geometry: Geometry) -> HalfCoding:
     padded_centre = np.pad(centre_of(geometry)[0], (0, width - geometry.sets[0].shape[1]))
     centre = arrays.upload(padded_centre, floats[0].rows.dtype)
 
-    extent = arrays.zeros((1,), np.int32)
+    extent = arrays.zeros((1,), np.uint32)
     for rows, _ in floats:
         kernels.measure_extent(blocks, rows=rows, count=len(rows), centre=centre, largest=extent)
     leading_bits = int(extent.get()[0])

@@ -20,7 +20,7 @@ def poincare() -> Calls:
 
     frame = pd.read_csv(inputs.need("tree.tsv"), sep="\t", header=None)[:40_000]
     pairs = list(frame.itertuples(index=False, name=None))
-    model = embedgraph.PoincareEmbedding(dimension=17, epochs=1, number_negatives=10)
+    model = embedgraph.PoincareEmbedding(dimension=17, method="sgd", epochs=1, number_negatives=10)
     return partial(model.fit, frame), lambda: PoincareModel(pairs, 17, burn_in=0).train(1)
 
 

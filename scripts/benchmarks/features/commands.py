@@ -30,12 +30,11 @@ def _poincare() -> Iterator[Command]:
         flags = f"-graph tree.tsv -output-vectors v.csv -dimension {dimension}"
         sgd = f"{flags} -epochs 1"
         original, is_usual = f"{{poincare}} {sgd}", dimension == 17
-        yield Command(f"poincare-sgd-{dimension}", f"poincare {sgd}", "C++", original, is_usual)
+        ours = f"poincare -method sgd {sgd}"
+        yield Command(f"poincare-sgd-{dimension}", ours, "C++", original, is_usual)
         if is_usual:
             rule = "-retraction-updates 1"
-            yield Command(
-                "poincare-retraction", f"poincare {sgd} {rule}", "C++", f"{original} {rule}"
-            )
+            yield Command("poincare-retraction", f"{ours} {rule}", "C++", f"{original} {rule}")
         peer = "C++, 50 epochs (1 timed)"
         yield Command(
             f"poincare-fit-{dimension}", f"poincare {flags}", peer, original, is_usual, 50
