@@ -1,23 +1,30 @@
-"""Each row's own evidence of its recall: how many trees agree on its neighbours.
+"""Each row's own evidence of its recall: the trees' agreement, and the contrast in its list.
 
 Where most trees put a point in one leaf with each of its neighbours, few neighbours can have
 escaped them all. Where each neighbour was met just once, about as many were never met.
+
+Trees can also agree and be wrong. A point far off the surface that holds the rest always meets the
+points right below it. Its listed neighbours are then all about equally far, so a list with little
+contrast between its nearer and its farthest distances is more doubtful.
 """
+
+import math
 
 import numpy as np
 
 from embedgraph.compute import simd
-from embedgraph.compute.jit import kernel
+from embedgraph.compute.jit import inline, kernel
 from embedgraph.compute.memory import aligned_zeros
 from embedgraph.rsfk.backend import ListSteps
-from embedgraph.rsfk.lists import LEVEL_OFFSET, NO_ID
+from embedgraph.rsfk.lists import EMPTY, LEVEL_OFFSET, NO_ID
 from embedgraph.rsfk.tree import QUERY_START, QUERY_STOP, START, STOP
 
 TREES_KEPT = 32  # A byte for each, so that one vector compares two points' leaves.
 FEWEST_TREES = 3  # Fewer cannot tell a neighbour met by luck from one that is always met.
 FEWEST_NEIGHBORS = 8  # To judge a row by.
 KEYS_PER_SLICE = 2**18
-MOST_DOUBT = 2**16 - 1
+FULL_DOUBT = 2**16
+TIED_CONTRAST = 2**23  # Equal distances are no evidence, so they count as a usual contrast.
 
 
 class Agreement:
@@ -41,11 +48,12 @@ class Agreement:
             _label(table, column, order, np.ascontiguousarray(runs), labels)
 
     def doubts_of(self, rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
-        """For each of some rows' lists, a uint16 that is greater where fewer trees agree."""
+        """For each of some rows' lists, a uint16 that is greater where the evidence is weaker."""
         doubts = np.empty(len(rows), np.uint16)
         used = (1 << min(self.tree_count, TREES_KEPT)) - 1
         judged = max(self.others, FEWEST_NEIGHBORS)
-        _doubt(self.leaves[0], self.leaves[-1], used, rows, lists, self.others, judged, doubts)
+        tables, are_integers = (self.leaves[0], self.leaves[-1]), self.steps.has_integer_levels
+        _doubt(*tables, used, rows, lists, are_integers, self.others, judged, doubts)
         return doubts
 
     def doubts(self) -> np.ndarray:
@@ -66,6 +74,22 @@ def _label(
             table[point, column] = labels[leaf]
 
 
+@inline
+def _logarithm(level: int, is_integer: bool) -> int:
+    """A float's bits rise by the same amount each time that it doubles."""
+    return np.float32(level).view(np.int32) if is_integer else level
+
+
+@inline
+def _contrast(keys: np.ndarray, are_integers: bool) -> int:
+    """How much farther a list's last point is than the one a quarter of the way down it."""
+    if keys[-1] == EMPTY:
+        return 1
+    near, far = (keys[len(keys) // 4] >> 32) - LEVEL_OFFSET, (keys[-1] >> 32) - LEVEL_OFFSET
+    contrast = _logarithm(far, are_integers) - _logarithm(near, are_integers)
+    return contrast if contrast > 0 else TIED_CONTRAST
+
+
 @kernel
 def _doubt(
     base_leaves: np.ndarray,
@@ -73,6 +97,7 @@ def _doubt(
     used: int,
     rows: np.ndarray,
     lists: np.ndarray,
+    are_integers: bool,
     others: int,
     judged: int,
     doubts: np.ndarray,
@@ -85,7 +110,8 @@ def _doubt(
             if neighbor != NO_ID:
                 same = simd.load(base_leaves, neighbor, TREES_KEPT) == own
                 agreeing = simd.bit_count(simd.bits(same) & used)
-            total += MOST_DOUBT >> max(agreeing - 1, 0)
+            total += FULL_DOUBT >> max(agreeing - 1, 0)
+        doubt = total / math.sqrt(_contrast(lists[at], are_integers))
         # Trees part equal points at random, but nothing is nearer than they are.
         has_only_equals = lists[at, others - 1] >> 32 == LEVEL_OFFSET
-        doubts[at] = 0 if has_only_equals else total // judged
+        doubts[at] = 0 if has_only_equals else np.float32(doubt).view(np.int32) >> 15

@@ -31,6 +31,7 @@ class ListSteps(Protocol):
 
     count: int
     length: int
+    has_integer_levels: bool  # If not, levels are the leading bits of floats.
     workers: Workers  # Those that may call it at once.
 
     def add_random_tree(

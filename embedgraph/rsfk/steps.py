@@ -69,6 +69,7 @@ class Steps:
     def __init__(self, base: Space, asking: Space, length: int, workers: Workers) -> None:
         self.base, self.asking, self.workers = base, asking, workers
         self.count, self.length = len(asking.rows), length
+        self.has_integer_levels = bool(base.coded)
         self.lists = empty_lists(len(asking.rows), length, workers)
         self.order = np.arange(len(asking.rows), dtype=np.uint32)  # Near points come together.
         self._member_order = self.order

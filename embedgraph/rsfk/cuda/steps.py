@@ -32,6 +32,7 @@ class CudaSteps:
     def __init__(self, base: DeviceSpace, asking: DeviceSpace, length: int) -> None:
         self.base, self.asking = base, asking
         self.count, self.length = len(asking.rows), length
+        self.has_integer_levels = False
         self.gpu = open_gpu()
         self.workers = Workers(1)  # The GPU belongs to the thread that opened it.
         self.lists = _empty_lists(self.count, length)
