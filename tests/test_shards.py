@@ -62,7 +62,7 @@ def test_merging_matches_numpy(rng):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "poincare"])
-@pytest.mark.parametrize("asked", [0, 1, 30, 4000])
+@pytest.mark.parametrize("asked", [0, 1, 30, 7000])
 def test_each_metric_reaches_its_recall_with_true_distances(metric, asked, rng):
     points = clustered(rng, 8000 + asked)
     if metric == "poincare":
@@ -70,7 +70,7 @@ def test_each_metric_reaches_its_recall_with_true_distances(metric, asked, rng):
     points, queries = points[:8000], points[8000:] if asked else None
     found = search(points, queries, metric=metric)
     assert min(recall(points, found.ids, queries, metric), found.recall) > 0.985
-    assert ("a cut" in found.summary()) == (asked in (0, 4000))
+    assert ("a cut" in found.summary()) == (asked in (0, 7000))
     exact = true_distances((queries if asked else points)[:30], points, metric)
     expected = np.take_along_axis(exact, found.ids[:30], axis=1)
     np.testing.assert_allclose(found.distances[:30], expected, rtol=1e-4, atol=1e-6)

@@ -9,6 +9,7 @@ contrast between its nearer and its farthest distances is more doubtful.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -45,7 +46,9 @@ class Agreement:
         labels = (np.arange(len(leaves)) % 255 + 1).astype(np.uint8)
         bounds = [leaves[:, [START, STOP]], leaves[:, [QUERY_START, QUERY_STOP]]]
         for table, order, runs in zip(self.leaves, self.steps.tree_orders(), bounds, strict=False):
-            _label(table, column, order, np.ascontiguousarray(runs), labels)
+            label = partial(_label, table, column, order, np.ascontiguousarray(runs), labels)
+            parts = self.steps.workers.slices(len(runs), len(runs))
+            self.steps.workers.run(lambda part: label(part.start, part.stop), parts)  # noqa: B023
 
     def doubts_of(self, rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
         """For each of some rows' lists, a uint16 that is greater where the evidence is weaker."""
@@ -67,9 +70,15 @@ class Agreement:
 
 @kernel
 def _label(
-    table: np.ndarray, column: int, order: np.ndarray, runs: np.ndarray, labels: np.ndarray
+    table: np.ndarray,
+    column: int,
+    order: np.ndarray,
+    runs: np.ndarray,
+    labels: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
-    for leaf in range(len(runs)):
+    for leaf in range(start, stop):
         for point in order[runs[leaf, 0] : runs[leaf, 1]]:
             table[point, column] = labels[leaf]
 

@@ -21,8 +21,8 @@ from embedgraph.rsfk.recall import row_recalls
 
 LANES = 32
 QUERIES_AT_ONCE = 512
-PRODUCTS_PER_BLOCK, VALUES_PER_BLOCK = 2**17, 2**18  # Both stay in cache.
-BLOCKS_PER_TASK = 32
+PRODUCTS_AT_ONCE, VALUES_PER_BLOCK = 2**17, 2**18  # Both stay in cache.
+VALUES_PER_TASK = 2**22
 SAME_DIRECTION = 1e-15  # A smaller distance between unit rows is only their rounding.
 LONGEST_SQUARE = 1e37  # Of a row whose products cannot overflow.
 UNDERFLOW = 1e-30  # More than a float32 product can lose that way.
@@ -87,44 +87,46 @@ class Reference:
         self, listed: np.ndarray, points: np.ndarray, first_id: int, workers: Workers
     ) -> np.ndarray:
         """Each row's least distances to a run of the points, capped at its farthest listed one."""
-        at_once = min(len(listed), QUERIES_AT_ONCE)
-        step = max(min(PRODUCTS_PER_BLOCK // at_once, VALUES_PER_BLOCK // len(self.centre)), 64)
-        parts = workers.slices(len(points), step * BLOCKS_PER_TASK)
+        parts = workers.slices(len(points), VALUES_PER_TASK // (len(self.centre) + 32))
         found = []
         with one_blas_thread():
-            for start in range(0, len(listed), at_once):
-                chosen = slice(start, start + at_once)
-                scan = functools.partial(self._scan, chosen, listed[chosen], step)
+            for start in range(0, len(listed), QUERIES_AT_ONCE):
+                chosen = slice(start, start + QUERIES_AT_ONCE)
+                scan = functools.partial(self._scan, chosen, listed[chosen])
                 scans = workers.map(scan, ((points[part], first_id + part.start) for part in parts))
                 found.append(functools.reduce(least_of, scans))
         return np.vstack(found)
 
-    def _scan(
-        self, chosen: slice, listed: np.ndarray, step: int, run: tuple[np.ndarray, int]
-    ) -> np.ndarray:
+    def _scan(self, chosen: slice, listed: np.ndarray, run: tuple[np.ndarray, int]) -> np.ndarray:
         points, first_id = run
         nearest = np.repeat(listed[:, -1:], listed.shape[1], axis=1)
         queries, own_ids = self.queries[chosen], self.own_ids[chosen] - first_id
+        block_size = max(VALUES_PER_BLOCK // len(self.centre), 64)
+        step = min(PRODUCTS_AT_ONCE // len(queries), block_size)
         room = np.zeros(len(queries) * step + LANES, np.float32)
         with np.errstate(over="ignore", invalid="ignore", under="ignore"):
             rough_queries = self._rough(queries)
-            for start in range(0, len(points), step):
-                block = self._rows(points[start : start + step])
+            for start in range(0, len(points), block_size):
+                block = self._rows(points[start : start + block_size])
                 rough = self._rough(block.values)
-                products = room[: len(queries) * len(block.values)].reshape(len(queries), -1)
-                np.matmul(rough_queries.values, rough.values.T, out=products)
-                _offer_block(
-                    queries,
-                    own_ids - start,
-                    block,
-                    *self._rules(),
-                    products,
-                    rough_queries.squares,
-                    _padded(rough.squares),
-                    _padded(np.square(block.weights)),
-                    self.scale,
-                    nearest,
-                )
+                squares, squared_weights = _padded(rough.squares), _padded(np.square(block.weights))
+                for first in range(0, len(block.values), step):
+                    some = rough.values[first : first + step]
+                    products = room[: len(queries) * len(some)].reshape(len(queries), -1)
+                    np.matmul(rough_queries.values, some.T, out=products)
+                    _offer_points(
+                        queries,
+                        own_ids - start,
+                        *block,
+                        first,
+                        *self._rules(),
+                        products,
+                        rough_queries.squares,
+                        squares,
+                        squared_weights,
+                        self.scale,
+                        nearest,
+                    )
         return nearest
 
     def _rules(self) -> tuple[Constant, float]:
@@ -216,10 +218,12 @@ def _measure_lists(
 
 
 @kernel
-def _offer_block(
+def _offer_points(
     queries: np.ndarray,
     own_places: np.ndarray,
-    block: _Rows,
+    values: np.ndarray,
+    weights: np.ndarray,
+    start: int,
     is_long: Constant,
     least: float,
     products: np.ndarray,
@@ -229,21 +233,24 @@ def _offer_block(
     scale: float,
     nearest: np.ndarray,
 ) -> None:
-    """Put the block's points into the sorted rows of `nearest`, where they are near enough."""
-    count, last = len(block.values), nearest.shape[1] - 1
+    """Put points into the sorted rows of `nearest`, where they are near enough.
+
+    They are those of a block from `start` on, one for each column of `products`.
+    """
+    count, last = products.shape[1], nearest.shape[1] - 1
     for row in range(len(queries)):
         limit = np.float32((nearest[row, last] * scale) ** 2 * 1.001)
         query_square = query_squares[row]
         for first in range(0, count if nearest[row, last] else 0, LANES):
-            sums = simd.load(squares, first, LANES) + query_square
+            sums = simd.load(squares, start + first, LANES) + query_square
             rough = sums - 2 * simd.load(products, (row, first), LANES)
-            too_far = simd.bits(rough * simd.load(squared_weights, first, LANES) > limit)
+            too_far = simd.bits(rough * simd.load(squared_weights, start + first, LANES) > limit)
             possible = ~too_far & (1 << min(count - first, LANES)) - 1
             while possible:
-                other = first + simd.lowest_bit(possible)
+                other = start + first + simd.lowest_bit(possible)
                 possible &= possible - 1
-                length = _length(queries[row], block.values[other], is_long, least)
-                distance, place = length * block.weights[other], last
+                length = _length(queries[row], values[other], is_long, least)
+                distance, place = length * weights[other], last
                 if distance >= nearest[row, last] or other == own_places[row]:
                     continue
                 while place and nearest[row, place - 1] > distance:

@@ -128,7 +128,9 @@ class _ShardedSearch:
     def run(self) -> Neighbors:
         count, others = len(self.problem.asking), self.problem.others
         if not others:
-            return Neighbors(*self._write())
+            found = Neighbors(*self._write())
+            self.progress(self.share_left, found.recall)
+            return found
         size = min(
             SAMPLE_MULTIPLE * steering_sample_size(count, others, self.settings.target), count
         )
