@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from embedgraph.compute import simd
-from embedgraph.compute.jit import inline, kernel
+from embedgraph.compute.jit import inline, kernel, signed
 from embedgraph.compute.memory import aligned_zeros
 from embedgraph.rsfk.backend import ListSteps
 from embedgraph.rsfk.lists import EMPTY, LEVEL_OFFSET, NO_ID
@@ -41,6 +41,8 @@ class Agreement:
         """Record the tree that the steps have just added for all rows."""
         column = self.tree_count % TREES_KEPT
         self.tree_count += 1
+        if self.tree_count > TREES_KEPT and len(self.leaves) > 1:
+            self.leaves[0][:, column] = 0  # Leaves without queries are not labelled again.
         # Leaves that are close in the tree's order get different labels. 0 is for no leaf.
         leaves = leaves[leaves[:, START].argsort()]
         labels = (np.arange(len(leaves)) % 255 + 1).astype(np.uint8)
@@ -86,7 +88,7 @@ def _label(
 @inline
 def _logarithm(level: int, is_integer: bool) -> int:
     """A float's bits rise by the same amount each time that it doubles."""
-    return np.float32(level).view(np.int32) if is_integer else level
+    return signed(np.float32(level).view(np.int32)) if is_integer else level
 
 
 @inline

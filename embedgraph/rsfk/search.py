@@ -1,55 +1,37 @@
 """The driver of a neighbour search: what to run, until when, and how good the result is."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 
 import numpy as np
 
 from embedgraph.compute.devices import require_device
-from embedgraph.compute.memory import require_memory, round_up
+from embedgraph.compute.memory import require_memory
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
 from embedgraph.rsfk.agreement import Agreement
-from embedgraph.rsfk.audit import FIRST_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import Backend, ListSteps, Results
 from embedgraph.rsfk.cuda.searcher import CudaSearcher
 from embedgraph.rsfk.exact import Searcher, Truth
 from embedgraph.rsfk.focus import Focus
 from embedgraph.rsfk.footprint import search_bytes
+from embedgraph.rsfk.forms import Form, cheapest_form, choose_form_for_exact_search, unresolved_rows
 from embedgraph.rsfk.geometry import check_shapes
 from embedgraph.rsfk.lists import CHUNK, EMPTY, list_length
 from embedgraph.rsfk.planner import Planner
-from embedgraph.rsfk.recall import Recall, miss_bound, reported_sample_size, steering_sample_size
+from embedgraph.rsfk.recall import Recall, reported_sample_size, steering_sample_size
 from embedgraph.rsfk.reference import Reference
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.sketch import LONGEST_SKETCH_LIST
 from embedgraph.rsfk.tree import DEPTH, START, STOP
 
-log = logging.getLogger(__name__)
-
 FEWEST_TREES_WORTH_TRYING = 6
-# Bounds on what a form may lose, as shares of the neighbours that may be missed.
-CODE_LOSS_ALLOWED, SKETCH_LOSS_ALLOWED = 0.4, 0.55
-# Codes that are this sure of a row's farthest distance cost it about 1% of its neighbours at most.
-HARMLESS_DOUBT = 1e-3
-COARSE_ROWS_PER_BAND = 8  # A group that a form cannot resolve loses so much that few rows show it.
 FEW_ROWS = 1024  # So few are quicker to search exactly than to plan for.
 DOUBTS_AT_ONCE = 2**15
-ROWS_TO_TRY_CODES_ON, MOST_UNPROVED_SHARE = 64, 0.3
+ROWS_TO_TRY_CODES_ON = 64
 STEERING, TREE, REPORT, AUDIT = range(4)  # Labels of random streams.
 
 Progress = Callable[[float, float], object]
-
-
-class Form(IntEnum):
-    """What a search compares in place of the points, coarsest first."""
-
-    SKETCH = 0
-    CODES = 1
-    POINTS = 2
 
 
 @dataclass
@@ -215,39 +197,10 @@ class _Search:
         longer = max(searcher.provable_length(self.others + 1), self.length + CHUNK)
         lists = searcher.scan(askers, longer, searcher.spaces)
         truth = Truth.of(searcher, askers, self.others, lists)
-        self._choose_form(truth, lists)
+        self.searcher, self.length = cheapest_form(
+            searcher, truth, lists, self.length, self.settings, self.coarsest
+        )
         return truth._replace(askers=self.searcher.arrange(self.settings.seed)[askers])
-
-    def _recalls_at_best(
-        self, searcher: Backend, truth: Truth, scanned: np.ndarray, length: int
-    ) -> np.ndarray:
-        """The recalls that lists of this length would have if they missed nothing in their form."""
-        lists = np.ascontiguousarray(scanned[:, : length + (not self.has_queries)])
-        return truth.recalls(searcher, lists)
-
-    def _choose_form(self, truth: Truth, lists: np.ndarray) -> None:
-        """Take the cheapest of sketch, codes and floats that would cost next to no neighbours."""
-        allowed = min(1 - self.settings.target, 0.01)
-
-        def loss(searcher: Backend, scanned: np.ndarray, length: int) -> float:
-            recalls = self._recalls_at_best(searcher, truth, scanned, length)
-            return miss_bound(recalls, self.others) if recalls.min() < 1 else 0.0
-
-        if self.coarsest == Form.SKETCH and (short := self.searcher.sketched(self.settings.seed)):
-            longest = self.length * LONGEST_SKETCH_LIST
-            scanned = short.scan(truth.askers, longest + CHUNK, short.spaces)
-            for length in range(self.length, longest + 1, round_up(self.length // 4, CHUNK)):
-                if loss(short, scanned, length) <= SKETCH_LOSS_ALLOWED * allowed:
-                    self.searcher, self.length = short, length
-                    return
-        if self.searcher.error and (
-            loss(self.searcher, lists, self.length) > CODE_LOSS_ALLOWED * allowed
-        ):
-            self._give_up_codes()
-
-    def _give_up_codes(self) -> None:
-        log.info("16-bit codes are too coarse for these points; searching them as they are.")
-        self.searcher.coding = None
 
     def _approximate(self) -> bool:
         """Returns False if exact search turns out to be the cheaper way."""
@@ -322,17 +275,10 @@ class _Search:
 
     def _mend_coarse_rows(self, doubts: np.ndarray) -> int:
         """Search again the rows that the sketch or the codes do not resolve. Returns how many."""
-        searcher, rows = self.searcher, np.flatnonzero(doubts > HARMLESS_DOUBT).astype(np.uint32)
-        rows = rows[np.argsort(-doubts[rows], kind="stable")]
-        audit = Audit(
-            rows, self.count, COARSE_ROWS_PER_BAND, stream_key(self.settings.seed, AUDIT, 1)
+        searcher, key = self.searcher, stream_key(self.settings.seed, AUDIT, 1)
+        rows = unresolved_rows(
+            searcher, doubts, self.length, self.others, self.settings.target, key
         )
-        if len(rows) > FIRST_BAND:
-            scanned = searcher.scan(audit.sample, self.length + 2 * CHUNK, searcher.spaces)
-            truth = Truth.of(searcher, audit.sample, self.others, scanned)
-            misses = 1 - self._recalls_at_best(searcher, truth, scanned, self.length)
-            allowed = most_missed(max(self.settings.target, SearchSettings.recall))
-            rows = rows[: audit.weak_count(misses, allowed)]
         if len(rows) > FEW_ROWS:
             self._search_as_queries(np.sort(searcher.in_given_order(rows)))
         else:
@@ -366,21 +312,10 @@ class _Search:
             found = self.searcher.in_finer_form(askers, self.others)
             self.searcher.keep(askers, *found, self.results)
 
-    def _codes_prove_too_little(self) -> bool:
-        """Whether so many lists would be searched again that the pass on the codes is a waste."""
-        searcher = self.searcher
-        if not searcher.error or self.count < 64 * ROWS_TO_TRY_CODES_ON:
-            return False
-        askers = self._sample(ROWS_TO_TRY_CODES_ON)
-        lists = searcher.scan(askers, searcher.provable_length(self.others + 1), searcher.spaces)
-        farthest = searcher.rank(askers, lists)[1][:, self.others - 1]
-        unproved = searcher.doubts(lists[:, -1], farthest) > 0
-        return bool(unproved.mean() > MOST_UNPROVED_SHARE)
-
     def _exact(self) -> None:
         searcher = self.searcher = self.unsketched
-        if self._codes_prove_too_little():
-            self._give_up_codes()
+        if searcher.error and self.count >= 64 * ROWS_TO_TRY_CODES_ON:
+            choose_form_for_exact_search(searcher, self._sample(ROWS_TO_TRY_CODES_ON), self.others)
         before = self.share_done
         searcher.arrange(self.settings.seed)
         length = searcher.provable_length(self.others)

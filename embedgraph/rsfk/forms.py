@@ -1,0 +1,97 @@
+"""Choosing what a search compares in place of the points, and finding the rows that it fails."""
+
+import logging
+from enum import IntEnum
+
+import numpy as np
+
+from embedgraph.compute.memory import round_up
+from embedgraph.rsfk.audit import FIRST_BAND, Audit, most_missed
+from embedgraph.rsfk.backend import Backend
+from embedgraph.rsfk.exact import Truth
+from embedgraph.rsfk.lists import CHUNK
+from embedgraph.rsfk.recall import miss_bound
+from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.sketch import LONGEST_SKETCH_LIST
+
+log = logging.getLogger(__name__)
+
+# Bounds on what a form may lose, as shares of the neighbours that may be missed.
+CODE_LOSS_ALLOWED, SKETCH_LOSS_ALLOWED = 0.4, 0.55
+# Codes that are this sure of a row's farthest distance cost it about 1% of its neighbours at most.
+HARMLESS_DOUBT = 1e-3
+COARSE_ROWS_PER_BAND = 8  # A group that a form cannot resolve loses so much that few rows show it.
+MOST_UNPROVED_SHARE = 0.3
+
+
+class Form(IntEnum):
+    """Coarsest first."""
+
+    SKETCH = 0
+    CODES = 1
+    POINTS = 2
+
+
+def _recalls_at_best(
+    searcher: Backend, truth: Truth, scanned: np.ndarray, length: int
+) -> np.ndarray:
+    """The recalls that lists of this length would have if they missed nothing in their form."""
+    lists_self = len(searcher.spaces) == 1
+    return truth.recalls(searcher, np.ascontiguousarray(scanned[:, : length + lists_self]))
+
+
+def _give_up_codes(searcher: Backend) -> None:
+    log.info("16-bit codes are too coarse for these points; searching them as they are.")
+    searcher.coding = None
+
+
+def cheapest_form(
+    searcher: Backend,
+    truth: Truth,
+    scanned: np.ndarray,
+    length: int,
+    settings: SearchSettings,
+    coarsest: Form,
+) -> tuple[Backend, int]:
+    """The searcher and list length that are cheapest, and cost a sample next to no neighbours.
+
+    `scanned` has the sample's complete lists in the searcher's present form.
+    """
+    allowed = min(1 - settings.target, 0.01)
+
+    def loss(form: Backend, lists: np.ndarray, places: int) -> float:
+        recalls = _recalls_at_best(form, truth, lists, places)
+        return miss_bound(recalls, truth.squares.shape[1]) if recalls.min() < 1 else 0.0
+
+    if coarsest == Form.SKETCH and (sketched := searcher.sketched(settings.seed)):
+        longest = length * LONGEST_SKETCH_LIST
+        lists = sketched.scan(truth.askers, longest + CHUNK, sketched.spaces)
+        for places in range(length, longest + 1, round_up(length // 4, CHUNK)):
+            if loss(sketched, lists, places) <= SKETCH_LOSS_ALLOWED * allowed:
+                return sketched, places
+    if searcher.error and loss(searcher, scanned, length) > CODE_LOSS_ALLOWED * allowed:
+        _give_up_codes(searcher)
+    return searcher, length
+
+
+def choose_form_for_exact_search(searcher: Backend, sample: np.ndarray, others: int) -> None:
+    """Give up the codes if they leave so many lists unproved that a pass on them is a waste."""
+    lists = searcher.scan(sample, searcher.provable_length(others + 1), searcher.spaces)
+    farthest = searcher.rank(sample, lists)[1][:, others - 1]
+    if np.mean(searcher.doubts(lists[:, -1], farthest) > 0) > MOST_UNPROVED_SHARE:
+        _give_up_codes(searcher)
+
+
+def unresolved_rows(
+    searcher: Backend, doubts: np.ndarray, length: int, others: int, target: float, key: np.uint64
+) -> np.ndarray:
+    """The rows that lose neighbours to the sketch or the codes, given `Backend.doubts` of all."""
+    rows = np.flatnonzero(doubts > HARMLESS_DOUBT).astype(np.uint32)
+    rows = rows[np.argsort(-doubts[rows], kind="stable")]
+    if len(rows) <= FIRST_BAND:
+        return rows
+    audit = Audit(rows, len(doubts), COARSE_ROWS_PER_BAND, key)
+    scanned = searcher.scan(audit.sample, length + 2 * CHUNK, searcher.spaces)
+    truth = Truth.of(searcher, audit.sample, others, scanned)
+    misses = 1 - _recalls_at_best(searcher, truth, scanned, length)
+    return rows[: audit.weak_count(misses, most_missed(max(target, SearchSettings.recall)))]
