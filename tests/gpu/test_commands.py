@@ -1,16 +1,18 @@
 """The commands and classes, on the planted data of the CPU's tests."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import test_line
 import test_poincare_command as poincare
-from brute_force import checked_recall
+from brute_force import Truth, checked_recall
 from conftest import AWKWARD, COMMANDS, MAMMALS, run, shared, write
 from manual import shown_commands, write_small_inputs
 from scipy.spatial.distance import cdist
+from test_hard_points import FORMS, drawn_points
 from test_rsfk_search import HARD, curved, hard_points, search
 
 from embedgraph import LINE, RSFK, FirstOrderLINE, PoincareEmbedding, RSFKTransformer
@@ -20,6 +22,7 @@ from embedgraph.poincare import ball, cuda_steps
 from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.search import partition
 from embedgraph.rsfk.settings import SearchSettings
+from gpu.conftest import ON_GPU
 
 
 @pytest.fixture(autouse=True)
@@ -117,6 +120,19 @@ def test_default_recall_is_reached_and_truly_reported(name, rng, monkeypatch):
     assert found.trees
     assert recall >= 0.985
     assert found.recall == pytest.approx(recall, abs=0.01)
+
+
+@pytest.mark.parametrize(("dtype", "metric"), FORMS[::2])
+def test_drawn_hard_points_match_scipy(dtype, metric, monkeypatch):
+    monkeypatch.setattr(Costs, "exact", lambda costs: np.inf)
+    count = 24_000 if ON_GPU else 800
+    points = drawn_points(np.random.default_rng(FORMS.index((dtype, metric))), dtype, metric, count)
+    truth = Truth(points, np.r_[:500, count - 120 : count], metric=metric)
+    search_for = partial(search, points, metric=metric, number_neighbors=12, device="cuda")
+    recalls = truth.recalls(search_for(max_tree_children=100))
+    assert recalls[:500].mean() >= 0.985
+    assert recalls[500:].mean() >= 0.9
+    assert truth.recalls(search_for(recall=1)).min() == 1
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from brute_force import checked_recall
 from scipy.spatial.distance import cdist
+from test_agreement import check_doubts, points_with_equals
 from test_rsfk_search import search
 
 from embedgraph.compute.cuda import arrays
@@ -126,6 +127,29 @@ def test_trees_and_exploring_match_numpy(queries, dtype, width, coded, rng):
         assert 0 < computed < 3 * reach.sum()
         searching.explore(reach)
         check_lists(searching.lists.get(), exact, offered)
+
+
+@every_form
+@pytest.mark.parametrize("queries", [None, 90])
+def test_work_for_some_rows_leaves_the_others_alone(queries, dtype, width, coded, rng):
+    points = whole_points(rng, 333, dtype, width)
+    asking = queries and whole_points(rng, queries, dtype, width)
+    searching, exact = steps_of(points, asking, coded, 8)
+    rows, offered = np.array([2, 3, 40, 77, 89], np.uint32), np.zeros(exact.shape, bool)
+    searching.add_random_tree(np.uint64(1), (20, 60), 99, rows)
+    lists = searching.lists.get()
+    np.testing.assert_array_equal(np.flatnonzero(lists[:, -1] != EMPTY), rows)
+    np.put_along_axis(offered, (lists & NO_ID).clip(max=332), lists != EMPTY, axis=1)
+    check_lists(lists, exact, offered)
+    searching.compare_all(rows=rows[1:])
+    offered[rows[1:]] = True
+    check_lists(searching.lists.get(), exact, offered)
+
+
+@pytest.mark.parametrize("has_queries", [False, True])
+def test_doubts_match_numpy(has_queries, rng):
+    searcher = searcher_of(*points_with_equals(rng, has_queries))
+    check_doubts(searcher, searcher.spaces, 3, has_integer_levels=False)
 
 
 @every_form
