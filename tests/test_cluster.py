@@ -1,6 +1,7 @@
 """Against a real scheduler and worker processes, all on the loopback address."""
 
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -47,6 +48,8 @@ def local():
 
 @pytest.fixture
 def client(local):
+    # A dropped client's finaliser can block, and must not run in a new client's own thread.
+    gc.collect()
     with Client(local, set_as_default=False) as client:
         resize(local, client, 2)
         yield client

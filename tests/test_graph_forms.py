@@ -155,3 +155,10 @@ def test_poincare_reads_a_symmetric_matrix_as_its_file(directed):
     run(f"poincare -graph {write('g', matrix_market(rows, 'symmetric'))} -output-vectors v")
     found = PoincareEmbedding(directed=directed).fit_transform(as_matrix(mirrored(rows)))
     np.testing.assert_array_equal(found, io.read_vectors("v")[1])
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, lambda edges: edges.astype(object)])
+def test_ids_that_a_float_has_rounded_are_refused(convert):
+    edges = np.column_stack([np.arange(9) + 2**60, np.arange(9) + 2**60 + 1, np.full(9, 0.5)])
+    with pytest.raises(ValueError, match="too large for a float to hold exactly"):
+        LINE().fit(convert(edges))

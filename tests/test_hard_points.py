@@ -60,7 +60,18 @@ def rare_and_diffuse(rng):
     return np.vstack([tight, rng.normal(size=(400, 32))]).astype("f4"), 400
 
 
-HARD = [skewed, fill_value, row_scales, nanoseconds]
+def rare_with_missing_values(rng):
+    """Flights: times and delays that go together, and a few rows with -9999 in two columns."""
+    planned, length = rng.uniform(500, 2400, 60_000), rng.choice(rng.uniform(30, 400, 80), 60_000)
+    late, days = rng.exponential(15, (2, 60_000)), rng.integers(1, 30, (2, 60_000))
+    times = [planned, planned + late[0], planned + length, planned + length + late.sum(axis=0)]
+    numbers = rng.choice(rng.uniform(1, 6000, 500), 60_000)
+    points = np.column_stack([*times, *late, *days, numbers, 7 * length, length]).round()
+    points[-150:, [5, 10]] = -9999
+    return points, 150
+
+
+HARD = [rare_with_missing_values, skewed, fill_value, row_scales, nanoseconds]
 HARD += [rare_off_the_sketch, rare_below_the_codes, rare_and_diffuse]
 
 
@@ -243,8 +254,8 @@ def test_the_stated_error_and_the_steering_bound_hold_for_misses_in_few_rows(rng
 
 @pytest.mark.parametrize("weak", [0, 30, 300, 5000])
 def test_an_audit_takes_in_a_weak_group_and_little_more(weak):
-    audit = Audit(np.arange(400_000), 400_000, 20, np.uint64(1))
-    assert len(audit.sample) < 250
+    audit = Audit(np.arange(400_000), 20, np.uint64(1))
+    assert len(audit.sample) < 300
     count = audit.weak_count(0.8 * (audit.sample < weak), 0.05)
     assert weak <= count <= 5 * weak
 

@@ -287,3 +287,12 @@ def test_a_rate_or_the_method_gives_the_originals_defaults():
         train(MAMMALS, f"-epochs 10 {flags}")
         outputs.append(Path("v").read_bytes())
     assert outputs[0] == outputs[1] == outputs[2] != outputs[3]
+
+
+@pytest.mark.parametrize("header", ["", "child\tparent\n"])
+def test_the_built_in_schedule_closes_a_hierarchy(header):
+    write("g", header + "".join(f"n{node}\tn{(node - 1) // 3}\n" for node in range(1, 364)))
+    assert "adds 1278 pairs" in train("g", "-epochs 2")
+    assert "/001641 problems" in train("g", "-epochs 1")
+    assert "/000363 problems" in train("g", "-epochs 1 -closure 0")
+    assert "/000363 problems" in train("g", "-epochs 1 -method sgd")

@@ -7,7 +7,7 @@ import numpy as np
 from embedgraph.errors import EmbedgraphError
 from embedgraph.graph.distinct import count_ends, distinct_edges
 from embedgraph.graph.start import Start
-from embedgraph.limits import MAX_NODES
+from embedgraph.limits import EXACT_INTEGERS, MAX_NODES
 
 # Gaps in the node numbers cost a row each. Past both of these bounds the numbers must be ids.
 ROWS_ALWAYS_ALLOWED = 250_000
@@ -114,7 +114,16 @@ def as_graph(given: Any) -> Graph:
     ends, nodes = _number_frame(cells[:, :2]) if is_frame else _number_names(cells[:, :2])
     if ends.min() < 0:
         raise EmbedgraphError(f"edge {ends.argmin() // 2} has a missing end; drop that row")
+    if rounded := [name for name in nodes if _may_be_rounded(name)]:
+        raise EmbedgraphError(
+            f"the id {rounded[0]!r} is too large for a float to hold exactly, so different nodes "
+            "may have merged; build the table from integer or text columns"
+        )
     return Graph(nodes, ends.astype(np.uint32).reshape(-1, 2), weights)
+
+
+def _may_be_rounded(name: Any) -> bool:
+    return isinstance(name, float) and abs(name) >= EXACT_INTEGERS
 
 
 def _number_frame(frame: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,7 @@ class PoincareEmbedding(BaseEstimator):
     iterations: int | None = None
     directed: bool | None = None
     child_first: bool = False
-    closure: bool = False
+    closure: bool | None = None
     epochs: int | None = None
     start_lr: float | None = None
     end_lr: float | None = None

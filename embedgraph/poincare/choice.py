@@ -69,8 +69,8 @@ def choose(
             )
         is_declared = True
     is_asked = request.method == "hierarchy" or request.iterations is not None or request.closure
-    # SGD takes the edges as they are, unless its schedule is ours and their kind is yet unknown.
-    if reason and not is_asked and (is_declared or not request.is_scheduled):
+    # SGD takes the edges as they are, unless its schedule is ours.
+    if reason and not is_asked and not request.is_scheduled:
         return Choice("sgd", reason)
     found: Hierarchy | None
     try:
@@ -90,7 +90,11 @@ def choose(
         shape = "the graph is no hierarchy" + (", so its edges go both ways" if is_network else "")
         return Choice("sgd", f"{reason}; {shape}" if reason else shape, both_ways=is_network)
     if reason:
-        return Choice("sgd", reason, found.closed if request.closure else None, found.left_out)
+        # On direct edges alone, SGD never learns that a node is near its distant ancestors.
+        closes = found.closed.added_pairs if request.closure is None else request.closure
+        if request.sgd_tuning and request.is_scheduled:
+            reason += "; without it, this graph would get the hierarchy fit, which scores higher"
+        return Choice("sgd", reason, found.closed if closes else None, found.left_out)
     reason = "as asked" if is_asked else "the graph is a hierarchy"
     return Choice("hierarchy", reason, found.closed, found.left_out)
 

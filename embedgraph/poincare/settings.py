@@ -108,7 +108,7 @@ class Request:
     iterations: int | None = None
     directed: bool | None = None  # None leaves it to the graph.
     child_first: bool = False  # The user insists, even if the edges look parent first.
-    closure: bool = False
+    closure: bool | None = None  # None closes a hierarchy under the built-in schedule.
     given: dict[str, Any] = field(default_factory=dict)  # The fields of SgdSettings that were set.
 
     def __post_init__(self) -> None:

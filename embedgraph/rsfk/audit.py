@@ -5,13 +5,10 @@ into bands that double in size, and a few rows of each band are searched exactly
 only to rank the rows: the audit shows how far down they are weak.
 """
 
-import math
-
 import numpy as np
 
 FIRST_BAND = 64
 ROWS_PER_BAND = 20
-DOUBTFUL_SHARE = 1 / 8  # Of all rows. An even sample sees any group that is larger.
 WEAK_MISSES = 5  # A band is weak if it misses this many times the share that the target allows.
 
 
@@ -23,11 +20,8 @@ def most_missed(target: float) -> float:
 class Audit:
     """`sample` has up to `rows_per_band` rows from each band."""
 
-    def __init__(
-        self, ranked: np.ndarray, row_count: int, rows_per_band: int, key: np.uint64
-    ) -> None:
-        """`ranked` has those of the `row_count` rows that are in doubt, the most doubtful first."""
-        ranked = ranked[: math.ceil(DOUBTFUL_SHARE * row_count)]
+    def __init__(self, ranked: np.ndarray, rows_per_band: int, key: np.uint64) -> None:
+        """`ranked` has the rows that are in doubt, the most doubtful first."""
         doubling = FIRST_BAND << np.arange((max(len(ranked) - 1, 0) // FIRST_BAND).bit_length())
         self.ends = np.r_[doubling, len(ranked)]
         rng, starts = np.random.default_rng(key), np.r_[0, doubling]

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
+from embedgraph.rsfk.backend import ListSteps
 from embedgraph.rsfk.lists import CHUNK, levels_of
 from embedgraph.rsfk.planner import Planner
 from embedgraph.rsfk.recall import miss_bound
@@ -24,6 +25,17 @@ TREES_BEFORE_EXACT = 0.5
 AddTree = Callable[[np.ndarray | None, int], None]  # For these rows or all, with this leaf size.
 
 
+def radius_doubts(steps: ListSteps, others: int) -> np.ndarray:
+    """For each row, a uint16 that is greater where its farthest neighbour is farther.
+
+    The planes of a tree are chosen for the bulk of the points, and tear a sparse group apart in the
+    same way each time. Its rows then lack most of their neighbours, whatever the trees agree on.
+    """
+    levels = levels_of(steps.keys_at(others - 1))
+    bits = levels.astype(np.float32).view(np.int32) if steps.has_integer_levels else levels
+    return (bits >> 15).astype(np.uint16)
+
+
 class Focus:
     def __init__(self, planner: Planner, doubts: np.ndarray, key: np.uint64) -> None:
         self.planner, self.steps = planner, planner.steps
@@ -32,7 +44,7 @@ class Focus:
         ranks = np.empty(len(doubts), np.uint32)
         ranks[self.ranked] = np.arange(len(doubts))
         self.steering_ranks = ranks[planner.truth.askers]
-        self.audit = Audit(self.ranked[: np.count_nonzero(doubts)], len(doubts), ROWS_PER_BAND, key)
+        self.audit = Audit(self.ranked[: np.count_nonzero(doubts)], ROWS_PER_BAND, key)
         self.exact_count = 0  # This many of the first ranked rows have met every point.
         self.rows_helped = 0
 

@@ -90,7 +90,7 @@ def unresolved_rows(
     rows = rows[np.argsort(-doubts[rows], kind="stable")]
     if len(rows) <= FIRST_BAND:
         return rows
-    audit = Audit(rows, len(doubts), COARSE_ROWS_PER_BAND, key)
+    audit = Audit(rows, COARSE_ROWS_PER_BAND, key)
     scanned = searcher.scan(audit.sample, length + 2 * CHUNK, searcher.spaces)
     truth = Truth.of(searcher, audit.sample, others, scanned)
     misses = 1 - _recalls_at_best(searcher, truth, scanned, length)

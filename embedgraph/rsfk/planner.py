@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from embedgraph.rsfk.agreement import FEWEST_TREES, Agreement
-from embedgraph.rsfk.audit import DOUBTFUL_SHARE
 from embedgraph.rsfk.backend import Backend, ListSteps
 from embedgraph.rsfk.exact import Truth
 from embedgraph.rsfk.explore import reaches
@@ -22,6 +21,7 @@ WIDTHS = 0.25, 0.4, 0.6, 1.0  # Of exploring, as shares of a list's length.
 WIDEST = 48
 MOST_EXPLORING_GAIN = 12
 LEAST_GAIN = 1e-9
+DOUBTFUL_SHARE = 1 / 8  # Of the rows: those that can get work of their own at little cost.
 LEFT_AFTER_FOCUS = 0.85  # The usual share of the misses that work on the weakest rows leaves.
 # Once the other rows miss this many times less than is allowed, the doubtful ones hold the misses.
 SURER_ROWS_MARGIN = 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from embedgraph.rsfk.agreement import Agreement
 from embedgraph.rsfk.backend import Backend, ListSteps, Results
 from embedgraph.rsfk.cuda.searcher import CudaSearcher
 from embedgraph.rsfk.exact import Searcher, Truth
-from embedgraph.rsfk.focus import Focus
+from embedgraph.rsfk.focus import Focus, radius_doubts
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.forms import Form, cheapest_form, choose_form_for_exact_search, unresolved_rows
 from embedgraph.rsfk.geometry import check_shapes
@@ -263,8 +264,17 @@ class _Search:
             explore(planner.best_way(planner.ways_to_explore()).reach)
         if not agreement:
             return 0
-        focus = Focus(planner, agreement.doubts(), stream_key(settings.seed, AUDIT, 0))
-        return focus.rows_helped if focus.work_to(settings.target, add_tree) else None
+        # Each kind of evidence finds rows that the other ranks low, so each gets its own audit.
+        evidence = agreement.doubts, partial(radius_doubts, steps, self.others)
+        is_helped, is_exact = np.zeros((2, self.count), bool)
+        for number, doubts in enumerate(evidence):
+            key = stream_key(settings.seed, AUDIT, 2 * number)
+            focus = Focus(planner, doubts() * ~is_exact, key)
+            if not focus.work_to(settings.target, add_tree):
+                return None
+            is_helped[focus.ranked[: focus.rows_helped]] = True
+            is_exact[focus.ranked[: focus.exact_count]] = True
+        return int(is_helped.sum())
 
     def _fill_short_lists(self, steps: ListSteps) -> None:
         """Small leaves can leave a list short. One tree whose leaves are all large fills them."""

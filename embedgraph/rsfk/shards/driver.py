@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -99,8 +100,8 @@ class _ShardedSearch:
         self.blocks = self._blocks(problem.points)
         self.found: list[Found] = []
         self.work: list[str] = []
-        # For each row, the least of its exposures in all the shards that it was searched in.
-        self.exposures = np.full(len(problem.asking), 255, np.uint8)
+        # For each row and kind of evidence, the least doubt of all the shards that it was in.
+        self.doubts = np.full((len(problem.asking), 2), 2**16 - 1, np.uint16)
         self.share_left, self.recall = 1.0, 0.0
 
     def _blocks(self, rows: Stored) -> list[range]:
@@ -143,7 +144,10 @@ class _ShardedSearch:
             self._approximate(self._truth(rng.choice(count, size, replace=False)))
         found = Neighbors(*self._write())
         if self.settings.target < 1:
-            found.work = " and ".join(self.work)
+            steps = Counter(self.work).items()
+            found.work = " and ".join(
+                work + f" ({times} times)" * (times > 1) for work, times in steps
+            )
         found.measured = self._measure(found)
         self.progress(self.share_left, found.recall)
         return found
@@ -195,29 +199,36 @@ class _ShardedSearch:
 
         If they are over `affordable_share` of all rows, another cut is the cheaper next step.
         """
-        exposed, target = np.flatnonzero(self.exposures), self.settings.target
-        ranked = exposed[np.argsort(~self.exposures[exposed], kind="stable")]
-        key = stream_key(self.settings.seed, AUDIT, len(self.work))
-        audit = Audit(ranked, len(self.exposures), ROWS_PER_BAND, key)
-        if len(ranked) and most_missed(target) < 1:
-            truth = self._truth(audit.sample)
-            recalls = self._recalls(truth)[np.searchsorted(truth.askers, audit.sample)]
-            weak = np.sort(ranked[: audit.weak_count(1 - recalls, most_missed(target))])
-            if len(weak) > affordable_share * len(self.exposures):
+        target = self.settings.target
+        for kind, doubts in enumerate(self.doubts.T if most_missed(target) < 1 else ()):
+            weak = self._weak_rows(
+                doubts, stream_key(self.settings.seed, AUDIT, len(self.work), kind)
+            )
+            if len(weak) > affordable_share * len(doubts):
                 return False
             if len(weak):
                 self._search_again(weak.astype(np.int32))
         return miss_bound(self._recalls(steering), self.problem.others) <= 1 - target
 
+    def _weak_rows(self, doubts: np.ndarray, key: np.uint64) -> np.ndarray:
+        """The most doubtful rows, as far down as an audit shows them to be weak."""
+        ranked = np.argsort(~doubts, kind="stable")[: np.count_nonzero(doubts)]
+        if not len(ranked):
+            return ranked
+        audit = Audit(ranked, ROWS_PER_BAND, key)
+        truth = self._truth(audit.sample)
+        recalls = self._recalls(truth)[np.searchsorted(truth.askers, audit.sample)]
+        return np.sort(ranked[: audit.weak_count(1 - recalls, most_missed(self.settings.target))])
+
     def _search_again(self, rows: np.ndarray) -> None:
-        log.info(f"Searching every block for the {len(rows)} points most exposed to the cuts.")
+        log.info(f"Searching every block for the {len(rows)} most doubtful points.")
         # Each block gets them all at once, unless their lists would outgrow a shard's.
         batches = np.array_split(rows, math.ceil(len(rows) / self.shard_size))
-        groups = min(len(self.blocks), math.ceil(len(self.exposures) / len(rows)))
+        groups = min(len(self.blocks), math.ceil(len(self.doubts) / len(rows)))
         work = [(batch, self.blocks[at::groups]) for batch in batches for at in range(groups)]
         problem = self._aiming_at(1 - most_missed(self.settings.target))
         self.found += self._map(partial(tasks.search_blocks, problem), work, 0.3)
-        self.exposures[rows] = 0
+        self.doubts[rows] = 0
         self.work.append(f"more work for the {len(rows)} most doubtful")
 
     def _search_cut(self, problem: Problem, cut: Cut, share: float) -> bool:
@@ -241,9 +252,9 @@ class _ShardedSearch:
             ]
             log.info(f"Searching {len(shards)} shards of up to {max(map(size, members))} points.")
             search = partial(tasks.search_shard, problem, cut)
-            for found, exposed in self._map(search, shards, 0.95 * share):
+            for found, doubts in self._map(search, shards, 0.95 * share):
                 rows = found.open().askers
-                self.exposures[rows] = np.minimum(self.exposures[rows], exposed.open())
+                self.doubts[rows] = np.minimum(self.doubts[rows], doubts.open())
                 self.found.append(found)
             self.work.append(f"a cut into {cut.shard_count} shards")
         for piece in members[0] + asking[0]:

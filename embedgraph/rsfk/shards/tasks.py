@@ -106,7 +106,7 @@ def _search(problem: Problem, members: Rows, asking: Rows | None, count: int) ->
 
 
 def search_shard(problem: Problem, cut: Cut, shard: Shard) -> tuple[Found, Stored]:
-    """The lists, and how exposed each is to having lost neighbours to the cut."""
+    """The lists, and two uint16 doubts about each: its exposure to the cut, and its radius."""
     members = _gathered(shard.members)
     asking = _gathered(shard.queries) if shard.queries else None
     lists = _search(problem, members, asking, problem.others)
@@ -115,7 +115,8 @@ def search_shard(problem: Problem, cut: Cut, shard: Shard) -> tuple[Found, Store
     # No point outside can be nearer than an equal one.
     exposed = exposures(inside, members_inside, lists.ids) * (lists.distances[:, -1] > 0)
     found = problem.scratch.write_fields(lists._replace(ids=members.ids[lists.ids]))
-    return found, problem.scratch.write(exposed)
+    radii = lists.distances[:, -1].view(np.int64) >> 47  # The leading bits keep the order.
+    return found, problem.scratch.write(np.column_stack([exposed, radii]).astype(np.uint16))
 
 
 def search_blocks(problem: Problem, work: tuple[range | np.ndarray, list[range]]) -> Found:
