@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -265,7 +264,7 @@ class _Search:
         if not agreement:
             return 0
         # Each kind of evidence finds rows that the other ranks low, so each gets its own audit.
-        evidence = agreement.doubts, partial(radius_doubts, steps, self.others)
+        evidence = agreement.doubts, lambda: radius_doubts(steps, self.others)
         is_helped, is_exact = np.zeros((2, self.count), bool)
         for number, doubts in enumerate(evidence):
             key = stream_key(settings.seed, AUDIT, 2 * number)
