@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embedgraph.errors import EmbedgraphError, SettingError
-from embedgraph.files import edges, points, vector_writer, vectors
+from embedgraph.files import edges, points, vectors
 from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
+from embedgraph.files.output import vectors as vector_writer
 
 AnyPath = str | os.PathLike[str]
 

@@ -7,19 +7,19 @@ import numpy as np
 import pyarrow as pa
 
 from embedgraph.console.ball_vectors import inside_ball
-from embedgraph.console.graphs import close, edges_without_loops, report_left_out
 from embedgraph.console.logs import log
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names
-from embedgraph.files.edge_writer import write_edges
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
-from embedgraph.files.output import check_outputs, open_output
+from embedgraph.files.output.edges import write_edges
+from embedgraph.files.output.streams import check_outputs, open_output
 from embedgraph.files.vectors import read_vectors
 from embedgraph.graph.adjacency import adjacency, both_ways, is_among
 from embedgraph.graph.hierarchy import CycleError, closure
 from embedgraph.graph.recognition import Hierarchy, as_hierarchy, as_parent_first
+from embedgraph.graph.reports import report_left_out, reported_closure
 from embedgraph.graph.sparse import as_matrix
 from embedgraph.graph.split import held_out_edges
 from embedgraph.metrics.links import LinkTask
@@ -49,10 +49,10 @@ class LinksJob:
 
 def split(job: SplitJob, form: TableFormat) -> None:
     check_outputs([job.train, job.held_out], [job.graph])
-    listed = read_edges(job.graph, form, weighted=not job.closure)
-    edges, count = listed.edges, len(listed.names)
+    graph = read_edges(job.graph, form, weighted=not job.closure)
+    edges, count = graph.edges, graph.node_count
     if job.closure:
-        pairs = close(job.graph, listed, edges_without_loops(job.graph, listed))
+        pairs = reported_closure(graph)
         edges = np.vstack([pairs.ancestors.edges(), edges[edges[:, 0] == edges[:, 1]]])
         edges = np.random.default_rng(job.seed).permutation(edges)
     held, share = held_out_edges(edges, count, job.held_out_share, job.seed)
@@ -65,8 +65,8 @@ def split(job: SplitJob, form: TableFormat) -> None:
         log.warning(f"only {share:.1%} of the pairs can go without splitting the graph.")
     with open_output(job.train) as train, open_output(job.held_out) as held_out:
         for stream, mask in (train, ~held), (held_out, held):
-            weights = None if listed.weights is None else listed.weights[mask]
-            write_edges(stream, edges[mask], listed.names, listed.names, weights, listed.symmetric)
+            weights = None if graph.weights is None else graph.weights[mask]
+            write_edges(stream, edges[mask], graph.names, graph.names, weights, graph.symmetric)
             stream.flush()  # A full disk must show before either file takes its name.
     counts = {"train_edges": int((~held).sum()), "held_out_edges": int(held.sum())}
     print_scores(counts, job.as_json)
@@ -75,9 +75,9 @@ def split(job: SplitJob, form: TableFormat) -> None:
 def links(job: LinksJob, form: TableFormat) -> None:
     known, unknown = read_edges(job.graph, form), read_edges(job.held_out, form)
     numbers, names = number_names([pa.chunked_array([known.names, unknown.names])])
-    train = edges_without_loops(job.graph, known)
+    train = known.directed_edges()
     held_numbers = numbers[len(known.names) :, 0]
-    held_out = held_numbers[edges_without_loops(job.held_out, unknown)]
+    held_out = held_numbers[unknown.directed_edges()]
     vectors, count = read_vectors(job.vectors).of(names).astype(np.float64), len(names)
     if job.metric == "poincare":
         vectors = inside_ball(job.vectors, names, vectors)
@@ -87,8 +87,8 @@ def links(job: LinksJob, form: TableFormat) -> None:
         train, held_out = both_ways(train), both_ways(held_out)
     elif len(hierarchy.left_out):
         renumbered = replace(unknown, names=names, edges=held_numbers[unknown.edges])
-        report_left_out(job.graph, known, hierarchy.left_out)
-        report_left_out(job.held_out, renumbered, hierarchy.left_out)
+        report_left_out(known, hierarchy.left_out)
+        report_left_out(renumbered, hierarchy.left_out)
         train, held_out = (part[~is_among(part, hierarchy.left_out)] for part in (train, held_out))
         if not len(held_out):
             raise EmbedgraphError(

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from embedgraph.console.ball_vectors import inside_ball
-from embedgraph.console.graphs import edges_without_loops
 from embedgraph.console.logs import log, progress_bar
-from embedgraph.errors import EmbedgraphError, SettingError, check_range
+from embedgraph.errors import EmbedgraphError, SettingError, check_range, shorten
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.labels import read_labels
-from embedgraph.files.output import check_outputs, is_stream, open_output
+from embedgraph.files.output.streams import check_outputs, is_stream, open_output
 from embedgraph.files.reading import suffix
-from embedgraph.files.table import shorten
 from embedgraph.files.vectors import Vectors, names_path, read_vectors
+from embedgraph.geometry import row_norms, without_padding
 from embedgraph.plot import layout
 from embedgraph.plot.drawing import draw
 from embedgraph.plot.geodesics import drawn_inward
@@ -28,7 +27,6 @@ from embedgraph.plot.scene import (
     structure_of,
 )
 from embedgraph.plot.settings import FORMATS, STEPS, USUAL_NAMES
-from embedgraph.poincare import ball
 from evaluate_cli.results import print_scores
 
 DISTANCES = {"poincare": "Poincaré", "cosine": "cosine", "euclidean": "Euclidean"}
@@ -92,16 +90,16 @@ def _format(job: Job) -> str:
 def _read(path: str) -> Vectors:
     vectors = read_vectors(path)
     values = vectors.values.astype(np.result_type(vectors.values, np.float32), copy=False)
-    return replace(vectors, values=layout.without_padding(values))
+    return replace(vectors, values=without_padding(values))
 
 
 def _nodes(job: Job, form: TableFormat, vectors: Vectors) -> tuple[Vectors, Structure | None]:
     """The graph's nodes if there is one, and otherwise all that have a vector."""
     structure = None
     if job.graph:
-        listed = read_edges(job.graph, form)
-        names = listed.names
-        structure = structure_of(edges_without_loops(job.graph, listed), len(names), listed.name)
+        graph = read_edges(job.graph, form)
+        names = graph.names
+        structure = structure_of(graph.directed_edges(), len(names), graph.name)
     else:
         names = vectors.names.unique()
     return Vectors(job.vectors, names, vectors.of(names)), structure
@@ -139,7 +137,7 @@ def _scene(
     if structure:
         prominence = structure.prominence
     else:  # General things lie near the centre of the ball. Word vectors come commonest first.
-        prominence = -ball.norms(values) if metric == "poincare" else np.zeros(count)
+        prominence = -row_norms(values) if metric == "poincare" else np.zeros(count)
     names = job.names
     if names is None:  # Beside a legend of classes, names are clutter.
         names = 0 if job.labels and count > USUAL_NAMES else USUAL_NAMES

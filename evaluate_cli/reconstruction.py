@@ -9,17 +9,18 @@ import numpy as np
 
 from embedgraph.console.ball_vectors import check_in_ball
 from embedgraph.console.command import print_results
-from embedgraph.console.graphs import close, edges_without_loops
 from embedgraph.console.logs import log, progress_bar
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.edges import EdgeList, read_edges
+from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.vectors import read_vectors
+from embedgraph.geometry import BOUNDARY_NORM, confine, pull_back
 from embedgraph.graph.adjacency import adjacency
+from embedgraph.graph.graph import Graph
 from embedgraph.graph.hierarchy import CycleError
 from embedgraph.graph.recognition import as_hierarchy
+from embedgraph.graph.reports import reported_closure
 from embedgraph.metrics.reconstruction import Reconstruction, score_reconstruction
-from embedgraph.poincare import ball
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,30 +37,27 @@ class Job:
 
 
 def report(job: Job, form: TableFormat) -> None:
-    listed = read_edges(
-        job.graph, form, target_first=True
-    )  # The original's sample needs this order.
-    count = len(listed.names)
-    edges = edges_without_loops(job.graph, listed)
-    points = read_vectors(job.vectors).of(listed.names).astype(np.float64, copy=False)
-    check_in_ball(job.vectors, listed.names, points)
-    pulled = (
-        ball.confine(points) if job.no_pull_back else ball.pull_back(points, ball.BOUNDARY_NORM)
-    )
+    # The original numbers each line's target first, and its sample depends on that.
+    graph = read_edges(job.graph, form, target_first=True)
+    count = graph.node_count
+    points = read_vectors(job.vectors).of(graph.names).astype(np.float64, copy=False)
+    check_in_ball(job.vectors, graph.names, points)
+    pulled = confine(points) if job.no_pull_back else pull_back(points, BOUNDARY_NORM)
     if job.closure:
-        graph = close(job.graph, listed, edges).ancestors
+        truth = reported_closure(graph).ancestors
     else:
-        graph = adjacency(edges, count)
-        _note_missing_closure(job.graph, listed, edges)
+        edges = graph.directed_edges()
+        truth = adjacency(edges, count)
+        _note_missing_closure(job.graph, graph, edges)
 
     sample = np.arange(count)
     if job.sample_size is not None and job.sample_size < count:
         sample = np.array(random.Random(job.sample_seed).sample(range(count), job.sample_size))
-    sources = sample[graph.degrees()[sample] > 0]
+    sources = sample[truth.degrees()[sample] > 0]
     if not len(sources):
         raise EmbedgraphError(f"{job.graph}: no sampled node has a target; raise --sample-size")
     with progress_bar(len(sources), "nodes") as bar:
-        scores = score_reconstruction(points, graph, sources, job.threads, bar.update)
+        scores = score_reconstruction(points, truth, sources, job.threads, bar.update)
 
     if job.as_json:
         counts = {"nodes": count, "sample_size": len(sample), "boundary_vectors": pulled}
@@ -71,10 +69,10 @@ def report(job: Job, form: TableFormat) -> None:
         print_results(_as_text(job, scores, len(sample), count, pulled))
 
 
-def _note_missing_closure(path: str, listed: EdgeList, edges: np.ndarray) -> None:
+def _note_missing_closure(path: str, graph: Graph, edges: np.ndarray) -> None:
     most_pairs = 10**6 + 32 * len(edges)  # A remark must come cheap.
     with contextlib.suppress(CycleError):
-        found = as_hierarchy(edges, len(listed.names), listed.name, most_pairs)
+        found = as_hierarchy(edges, graph.node_count, graph.name, most_pairs)
         if found and found.closed.added_pairs > len(found.left_out):
             log.warning(
                 f"{path} is a hierarchy that is not transitively closed, so distant ancestors "

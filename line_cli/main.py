@@ -1,28 +1,30 @@
 """The flags of `line`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import click
 
 from embedgraph.compute.devices import DEVICES, require_device
-from embedgraph.console.clusters import Spread, cluster_options
+from embedgraph.console.clusters import ClusterOptions, cluster_options
 from embedgraph.console.command import Command
+from embedgraph.console.jobs import start_options
 from embedgraph.console.options import (
     PATH,
     SWITCH,
     Decorator,
-    given,
     setting,
     settings_from,
     shown,
     table_options,
 )
 from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
-from embedgraph.line.settings import CPP_DEFAULTS, ORDERS, PRESETS, LineSettings, layered
+from embedgraph.line.settings import ORDERS, LineSettings
 from line_cli.job import Job
 
 job = partial(setting, Job)
+TRAIN_DEFAULTS = replace(LineSettings(preset="cpp").with_preset(1, 1), epochs=None)
 
 
 def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
@@ -30,7 +32,7 @@ def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
     name = flag[1:].replace("-", "_")
     defaults = {
         "-graph": getattr(LineSettings, name),
-        "-train": getattr(layered(CPP_DEFAULTS), name),
+        "-train": getattr(TRAIN_DEFAULTS, name),
     }
     if len(set(defaults.values())) == 1:
         return setting(LineSettings, flag, kind, text, *aliases)
@@ -46,7 +48,11 @@ def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
 @click.option("-output-vectors", "-output", type=PATH, required=True, help="Where to write them.")
 @job("-output-format", click.Choice(VECTOR_FORMATS), "[-graph: csv; -train: word2vec, 6 decimals]")
 @job("-binary", SWITCH, "1 is -output-format word2vec-binary.")
-@job("-preset", click.Choice(PRESETS), "The best settings known; other flags overrule them.")
+@click.option(
+    "-preset",
+    type=click.Choice(["quality"]),
+    help="The best settings known; other flags overrule them.",
+)
 @line("-order", click.Choice(ORDERS), "both joins two halves of unit length.")
 @line("-dimension", int, "Numbers in a vector.", "-size")
 @line("-epochs", int, "Samples to train on, in multiples of the edges.")
@@ -62,8 +68,7 @@ def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
 @line("-walk-length", int, "The target is the end of a walk of 1 to this many steps.")
 @line("-weight-decay", float, "Strength of the pull toward zero.")
 @line("-normalize", SWITCH, "Scale the vectors to unit length at the end.")
-@job("-input-vectors", PATH, "Starting vectors for some or all nodes.")
-@job("-freeze-input-vectors", SWITCH, "Train only the nodes that -input-vectors lacks.")
+@start_options
 @job("-checkpoint-interval", int, "Epochs between checkpoints; none unless above 0.")
 @line("-threads", int, "Threads. They do not change the result.  [default: all cores]")
 @line("-device", click.Choice(DEVICES), "Where to train.")
@@ -80,11 +85,12 @@ def main(**options: Any) -> None:
     line -graph edges.tsv -preset quality -output-vectors vectors.csv
     line -train net.txt -output vec.txt -size 128 -order 2 -negative 5 -samples 100
     """
-    wanted, form = settings_from(Job, options), settings_from(TableFormat, options)
-    chosen = given(LineSettings, options)
-    settings = layered(wanted.defaults, chosen)  # Refuses a bad flag before any file is read.
-    spread = settings_from(Spread, options)
+    wanted = settings_from(Job, options)
+    form = settings_from(TableFormat, options)
+    preset = options["preset"] or ("cpp" if wanted.train else "class")
+    settings = settings_from(LineSettings, options | {"preset": preset})
+    where = settings_from(ClusterOptions, options)
     require_device(settings.device)
     from line_cli.train import embed_file  # Late, so that -h never loads numba.
 
-    embed_file(wanted, form, chosen, spread)
+    embed_file(wanted, form, settings, where)

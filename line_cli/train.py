@@ -2,93 +2,71 @@
 
 import math
 import time
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from embedgraph.compute.cluster import Cluster
 from embedgraph.console.checkpoints import VectorOutput
-from embedgraph.console.clusters import Spread
-from embedgraph.console.graphs import report_shape
+from embedgraph.console.clusters import ClusterOptions
 from embedgraph.console.logs import log, progress_bar, reporter
-from embedgraph.errors import EmbedgraphError
-from embedgraph.files.arrow import Names
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.vector_writer import check_names
+from embedgraph.files.output.vectors import check_names
 from embedgraph.files.vectors import read_vectors
-from embedgraph.graph.start import Start
-from embedgraph.line.driver import LARGEST_VALUE, LineTrainer
-from embedgraph.line.task import make_task
+from embedgraph.graph.graph import Graph
+from embedgraph.graph.reports import report_shape
+from embedgraph.line.driver import LineTrainer
+from embedgraph.line.run import run
+from embedgraph.line.settings import LineSettings
+from embedgraph.start import Start
 from line_cli.job import Job
 
 FEWEST_SAMPLES_PER_NODE = 200
 
 
-def embed_file(job: Job, form: TableFormat, chosen: dict[str, Any], spread: Spread) -> None:
-    resumed = job.input_vectors is not None
-    output = VectorOutput(job.output_vectors, job.chosen_format, job.checkpoint_interval, resumed)
+def embed_file(job: Job, form: TableFormat, settings: LineSettings, where: ClusterOptions) -> None:
+    output = VectorOutput(job, job.chosen_format)
     output.check(job.edges_path)
-    with spread.open(job.output_vectors) as cluster:
-        names, trainer = prepare(job, form, chosen, cluster)
-        vectors = _follow(job, trainer, names, output)
-    output.write(names, vectors)
+    with where.open(job.output_vectors, settings) as cluster:
+        graph = read_edges(job.edges_path, form, weighted=True, third_is_weight=bool(job.train))
+        check_names(graph.names, job.chosen_format)
+        log.info(f"Number of edges: {len(graph.edges)}\nNumber of vertices: {graph.node_count}")
+        report_shape(graph)
+        if loops := np.count_nonzero(graph.edges[:, 0] == graph.edges[:, 1]):
+            log.info(f"{loops} lines are self-loops; they train like any edge.")
+        start = _read_start(job, graph, settings.dimension)
+        vectors, _ = run(graph, settings, start, cluster, partial(_follow, job, graph, output))
+    output.write(graph.names, vectors)
 
 
-def _follow(job: Job, trainer: LineTrainer, names: Names, output: VectorOutput) -> np.ndarray:
-    began = time.perf_counter()
-    if output.is_due(0):
-        output.checkpoint(names, trainer.vectors(), 0)
-    with progress_bar(trainer.samples, "samples", job.verbose) as bar:
-        for epochs in trainer.run(job.checkpoint_interval, reporter(bar, "loss: {:.4f}")):
-            output.checkpoint(names, trainer.vectors(), epochs)
-    log.info(f"Total time: {time.perf_counter() - began:f}; final loss {trainer.loss:.4f}")
-    return trainer.vectors(last=True)
-
-
-def prepare(
-    job: Job, form: TableFormat, chosen: dict[str, Any], cluster: Cluster | None = None
-) -> tuple[Names, LineTrainer]:
-    listed = read_edges(job.edges_path, form, weighted=True, third_is_weight=job.train is not None)
-    check_names(listed.names, job.chosen_format)
-    nodes = len(listed.names)
-    log.info(f"Number of edges: {len(listed.edges)}\nNumber of vertices: {nodes}")
-    report_shape(listed)
-    if loops := np.count_nonzero(listed.edges[:, 0] == listed.edges[:, 1]):
-        log.info(f"{loops} lines are self-loops; they train like any edge.")
-    edges, weights, settings = make_task(
-        listed.edges,
-        listed.weights,
-        symmetric=listed.symmetric,
-        defaults=job.defaults,
-        preset=job.preset,
-        chosen=chosen,
-    )
-    samples = settings.sample_count(len(edges))
-    log.info(
-        f"Order: {settings.order}\nSamples: {samples / 1e6:g}M\nNegative: "
-        f"{settings.number_negatives}\n"
-        f"Dimension: {settings.dimension}\nInitial rho: {settings.start_lr:f}"
-    )
-    start = _read_start(job, listed.names, settings.dimension)
-    if start is None and 0 < samples < FEWEST_SAMPLES_PER_NODE * nodes:
-        log.warning(
-            f"{samples / 1e6:g} million samples are too few to learn {nodes} nodes; "
-            f"give -samples {math.ceil(10 * FEWEST_SAMPLES_PER_NODE * nodes / 1e6)} or more, or "
-            "-preset quality."
-        )
-    return listed.names, LineTrainer(edges, weights, nodes, settings, start, cluster)
-
-
-def _read_start(job: Job, names: Names, dimension: int) -> Start | None:
+def _read_start(job: Job, graph: Graph, dimension: int) -> Start | None:
     if job.input_vectors is None:
         return None
     vectors = read_vectors(job.input_vectors)
     values = vectors.with_dimension(dimension)
-    if (sizes := np.abs(values).max(axis=1)).max() >= LARGEST_VALUE:
-        raise EmbedgraphError(
-            f"{vectors.path}: the vector of {vectors.name(int(sizes.argmax()))} holds "
-            f"{sizes.max():g}, too large to train from; scale the vectors down"
+    nodes, rows = vectors.match(graph.names)
+    with np.errstate(over="ignore"):  # The run refuses values that are so large.
+        return Start(nodes, values[rows].astype(np.float32), job.freeze_input_vectors)
+
+
+def _follow(job: Job, graph: Graph, output: VectorOutput, trainer: LineTrainer) -> None:
+    """Train, with the C++ program's log lines, a progress bar and checkpoints."""
+    settings, nodes = trainer.settings, graph.node_count
+    log.info(
+        f"Order: {settings.order}\nSamples: {trainer.samples / 1e6:g}M\n"
+        f"Negative: {settings.number_negatives}\nDimension: {settings.dimension}\n"
+        f"Initial rho: {settings.start_lr:f}"
+    )
+    if job.input_vectors is None and 0 < trainer.samples < FEWEST_SAMPLES_PER_NODE * nodes:
+        log.warning(
+            f"{trainer.samples / 1e6:g} million samples are too few to learn {nodes} nodes; "
+            f"give -samples {math.ceil(10 * FEWEST_SAMPLES_PER_NODE * nodes / 1e6)} or more, or "
+            "-preset quality."
         )
-    nodes, rows = vectors.match(names)
-    return Start(nodes, values[rows].astype(np.float32), job.freeze_input_vectors)
+    began = time.perf_counter()
+    if output.is_due(0):
+        output.checkpoint(graph.names, trainer.vectors(), 0)
+    with progress_bar(trainer.samples, "samples", job.verbose) as bar:
+        for epochs in trainer.run(job.checkpoint_interval, reporter(bar, "loss: {:.4f}")):
+            output.checkpoint(graph.names, trainer.vectors(), epochs)
+    log.info(f"Total time: {time.perf_counter() - began:f}; final loss {trainer.loss:.4f}")

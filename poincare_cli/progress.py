@@ -7,8 +7,8 @@ from embedgraph.console.logs import log, progress_bar, reporter
 from embedgraph.files.arrow import Names
 from embedgraph.graph.adjacency import adjacency
 from embedgraph.metrics.reconstruction import score_reconstruction
+from embedgraph.poincare.driver import SgdTrainer
 from embedgraph.poincare.fit.driver import HierarchyFit
-from embedgraph.poincare.sgd import SgdTrainer
 
 ESTIMATES, ESTIMATE_SAMPLE = 4, 500
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from embedgraph.compute.devices import DEVICES, require_device
-from embedgraph.console.clusters import Spread, cluster_options
+from embedgraph.console.clusters import ClusterOptions, cluster_options
 from embedgraph.console.command import Command
 from embedgraph.console.options import PATH, SWITCH, setting, settings_from, table_options
 from embedgraph.files.formats import TableFormat
@@ -49,7 +49,7 @@ def main(**options: Any) -> None:
     """
     wanted, settings = settings_from(Job, options), settings_from(SearchSettings, options)
     form = settings_from(TableFormat, options)
-    spread = settings_from(Spread, options)
+    spread = settings_from(ClusterOptions, options)
     require_device(settings.device)
     from rsfk_cli.search import search_file  # Late, so that -h never loads numba.
 

@@ -2,29 +2,31 @@
 
 import contextlib
 
-from embedgraph.console.clusters import Spread
+from embedgraph.console.clusters import ClusterOptions
 from embedgraph.console.logs import log, progress_bar, reporter
 from embedgraph.console.points import points_and_queries
 from embedgraph.files import neighbors as files
 from embedgraph.files.arrow import Names
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.output import check_outputs, outputs_together
+from embedgraph.files.output.streams import check_outputs, outputs_together
 from embedgraph.files.points import Points
 from embedgraph.files.reading import suffix
 from embedgraph.files.vectors import names_path, numbered
-from embedgraph.rsfk.search import Neighbors, partition
+from embedgraph.rsfk.driver import Neighbors, partition
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.choice import find_anywhere
 from rsfk_cli.job import Job
 
 
-def search_file(job: Job, form: TableFormat, settings: SearchSettings, spread: Spread) -> None:
+def search_file(
+    job: Job, form: TableFormat, settings: SearchSettings, spread: ClusterOptions
+) -> None:
     binary_forms = (".npy", ".ivecs"), (".npy", ".fvecs"), (".npz",), (".npy",)
     for path, allowed in zip(job.outputs, binary_forms, strict=True):
         files.check_suffix(path, *allowed)
     check_outputs(job.outputs, [job.points, job.queries, names_path(job.points)])
     with contextlib.ExitStack() as stack:
-        cluster = stack.enter_context(spread.open(next(filter(None, job.outputs))))
+        cluster = stack.enter_context(spread.open(next(filter(None, job.outputs)), settings))
         points, queries = stack.enter_context(points_and_queries(job.points, job.queries, form))
         log.info("Read {} points of dimension {}.".format(*points.values.shape))
         stack.enter_context(outputs_together())

@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 
 from embedgraph.console.signals import ending
-from embedgraph.files.output import open_output, outputs_together
+from embedgraph.files.output.streams import open_output, outputs_together
 
 NEW = b"new" * 10_000
 STATES = {b"old": "old", NEW: "new"}

@@ -7,7 +7,7 @@ from embedgraph.compute import simd
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.agreement import Agreement
-from embedgraph.rsfk.exact import Searcher
+from embedgraph.rsfk.cpu.searcher import Searcher
 from embedgraph.rsfk.lists import EMPTY, NO_ID, levels_of
 
 

@@ -24,12 +24,14 @@ from test_shards import clustered, recall
 from embedgraph import LINE, RSFK, FirstOrderLINE, RSFKTransformer
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.compute.recycling import recycled, release_spare
-from embedgraph.line import cluster_steps
-from embedgraph.line.driver import LineTrainer
-from embedgraph.line.settings import CPP_DEFAULTS, layered
+from embedgraph.graph.graph import Graph
+from embedgraph.line.dask import steps as cluster_steps
+from embedgraph.line.run import run as run_line
+from embedgraph.line.settings import LineSettings
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import tasks
 from embedgraph.rsfk.shards.driver import find_in_shards
+from embedgraph.settings import Settings
 
 LOOPBACK = {
     "host": "127.0.0.1",
@@ -132,20 +134,23 @@ def killing_a_worker(client, at_call):
 
 def test_a_killed_worker_costs_line_only_time(client, edges, monkeypatch):
     monkeypatch.setattr(cluster_steps, "SWEEPS_BETWEEN_SAVES", 5)
-    settings = layered(CPP_DEFAULTS, {"dimension": 8, "epochs": 12})
+    settings = LineSettings.of(preset="cpp", dimension=8, epochs=12)
+    graph = Graph(np.arange(NODES), edges)
     progress, killed = killing_a_worker(client, at_call=13)
-    with open_cluster(client, ".", None, "cpu") as cluster:
-        vectors = LineTrainer(edges, None, NODES, settings, cluster=cluster).train(progress)
+    with open_cluster(client, ".", Settings()) as cluster:
+        vectors = run_line(
+            graph, settings, None, cluster, lambda trainer: trainer.train(progress)
+        ).vectors
     assert killed
-    np.testing.assert_array_equal(vectors, LineTrainer(edges, None, NODES, settings).train())
+    np.testing.assert_array_equal(vectors, run_line(graph, settings).vectors)
 
 
 def test_a_killed_worker_costs_a_search_only_time(client, rng):
     points, settings = clustered(rng, 12_000), SearchSettings(number_neighbors=8)
     progress, killed = killing_a_worker(client, at_call=17)  # Once the first shard is done.
-    with open_cluster(client, ".", None, "cpu") as cluster:
+    with open_cluster(client, ".", Settings()) as cluster:
         found = find_in_shards(points, settings, None, cluster, 2000, progress)
-    with open_cluster(None, ".", None, "cpu") as cluster:
+    with open_cluster(None, ".", Settings()) as cluster:
         alone = find_in_shards(points, settings, None, cluster, 2000)
     assert killed
     np.testing.assert_array_equal(found.ids, alone.ids)
@@ -223,7 +228,10 @@ def test_a_scheduler_without_workers(monkeypatch):
 
 
 def test_a_cluster_has_no_gpu():
-    with pytest.raises(ValueError, match="must be cpu"), open_cluster("local", ".", None, "cuda"):
+    with (
+        pytest.raises(ValueError, match="must be cpu"),
+        open_cluster("local", ".", Settings(device="cuda")),
+    ):
         pass
 
 
@@ -292,7 +300,7 @@ def test_a_worker_survives_a_mapped_input_larger_than_its_limit():
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="800 MB", **LOOPBACK) as small,
-        open_cluster(small.scheduler_address, ".", None, "cpu") as cluster,
+        open_cluster(small.scheduler_address, ".", Settings()) as cluster,
     ):
         problem = tasks.Problem(cluster.share(points), None, settings, 1, cluster.scratch)
         (found,) = cluster.map(partial(tasks.search_blocks, problem), [(askers, blocks)])

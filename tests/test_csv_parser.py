@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import csv
 
-from embedgraph.files.csv_parser import parse_csv
+from embedgraph.files.tables.csv_parser import parse_csv
 
 
 @pytest.mark.parametrize("second_line", [b"1,2\n", b"1,2,3\n", b"1,x\n"])

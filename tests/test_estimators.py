@@ -63,9 +63,9 @@ def test_a_generator_serves_as_the_random_state(estimator, make):
 @pytest.mark.parametrize("dtype", [object, "str", "category"])
 def test_frames_keep_their_names_and_refuse_gaps(dtype):
     frame = pd.DataFrame([["007", "NA"], ["x", "007"]], dtype=dtype).assign(weight=[1, 2.5])
-    nodes, edges, weights = as_graph(frame)
-    assert (nodes.tolist(), edges.tolist()) == (["007", "NA", "x"], [[0, 1], [2, 0]])
-    assert weights.tolist() == [1, 2.5]
+    graph = as_graph(frame)
+    assert (graph.names.tolist(), graph.edges.tolist()) == (["007", "NA", "x"], [[0, 1], [2, 0]])
+    assert graph.weights.tolist() == [1, 2.5]
     frame = pd.DataFrame([["a", "b"], ["c", None]], dtype=dtype)
     for table in frame, frame.to_numpy():
         with pytest.raises(ValueError, match="edge 1 has a missing end"):

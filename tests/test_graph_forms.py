@@ -141,7 +141,7 @@ def test_the_first_order_class_takes_renumbered_ids_or_a_stated_number_of_nodes(
 
 @pytest.mark.parametrize("edges", [[[0, 100_000]], np.arange(0, 600_000, 5).reshape(-1, 2)])
 def test_ordinary_gaps_in_the_ids_get_rows(edges):
-    assert len(as_graph(edges).nodes) == np.max(edges) + 1
+    assert as_graph(edges).node_count == np.max(edges) + 1
 
 
 def test_wiki_vote_keeps_its_ids_as_rows():

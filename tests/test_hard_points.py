@@ -10,16 +10,17 @@ from conftest import run, write
 
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.metrics.recall import score_recall
-from embedgraph.rsfk import search as driver
+from embedgraph.rsfk import driver
 from embedgraph.rsfk.audit import Audit
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.recall import Recall, miss_bound
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.choice import find_anywhere
+from embedgraph.settings import Settings
 
 
 def search(points, queries=None, shard_size=None, **options):
-    with open_cluster(None, ".", None, "cpu") as cluster:
+    with open_cluster(None, ".", Settings()) as cluster:
         settings = SearchSettings(**{"number_neighbors": 16} | options)
         return find_anywhere(points, settings, queries, cluster, shard_size)
 

@@ -8,13 +8,14 @@ from conftest import AWKWARD, MAMMALS, run, shared, write
 
 from embedgraph import PoincareEmbedding
 from embedgraph.files.vectors import read_vectors
+from embedgraph.geometry import ball_distances
 from embedgraph.graph.adjacency import adjacency
 from embedgraph.graph.hierarchy import closure
-from embedgraph.poincare import ball
+from embedgraph.poincare.driver import scatter_around_origin
 from embedgraph.poincare.fit import frames, gradient, rivals
 from embedgraph.poincare.fit.driver import HierarchyFit
 from embedgraph.poincare.fit.half_space import from_ball, to_ball
-from embedgraph.poincare.settings import FitSettings
+from embedgraph.poincare.settings import PoincareSettings
 
 
 def train(graph, flags="", code=0):
@@ -39,17 +40,19 @@ def cosh_distances(rows, others):
 
 def test_the_half_space_is_the_ball(rng):
     points = np.empty((50, 4))
-    ball.scatter_around_origin(points, 3.0, 1)
+    scatter_around_origin(points, 3.0, 1)
     rows = from_ball(points)
     np.testing.assert_allclose(to_ball(rows), points, atol=1e-12)
     np.testing.assert_allclose(
-        np.arccosh(cosh_distances(rows[1:], rows[0])), ball.distances(points[1:], points[0])
+        np.arccosh(cosh_distances(rows[1:], rows[0])), ball_distances(points[1:], points[0])
     )
 
 
 @pytest.mark.parametrize("dimension", [2, 10, 30])
 def test_the_frames_gradient_is_that_of_the_loss(dimension, rng):
-    fit = HierarchyFit(random_hierarchy(rng, 40), FitSettings(dimension=dimension, iterations=3))
+    fit = HierarchyFit(
+        random_hierarchy(rng, 40), PoincareSettings(dimension=dimension, iterations=3)
+    )
     list(fit.run())
     points, partners, loss = fit.points, fit.partners, gradient.Loss(2, 1.0, 0.0, 3.0)
 
@@ -79,7 +82,7 @@ def test_the_frames_gradient_is_that_of_the_loss(dimension, rng):
 
 def test_rivals_become_the_nearest_non_ancestors(rng):
     closed = random_hierarchy(rng, 300)
-    fit = HierarchyFit(closed, FitSettings(dimension=10, iterations=200))
+    fit = HierarchyFit(closed, PoincareSettings(dimension=10, iterations=200))
     list(fit.run())
     rows = fit.points.rows
     far = cosh_distances(rows[:, None], rows)
@@ -94,7 +97,7 @@ def test_rivals_become_the_nearest_non_ancestors(rng):
 def test_threads_do_not_change_the_bytes(rng):
     closed, results = random_hierarchy(rng, 15_000), set()
     for threads in 1, 2, 7:
-        fit = HierarchyFit(closed, FitSettings(dimension=10, iterations=12, threads=threads))
+        fit = HierarchyFit(closed, PoincareSettings(dimension=10, iterations=12, threads=threads))
         list(fit.run())
         results.add(fit.vectors().tobytes())
     assert len(results) == 1
@@ -207,8 +210,8 @@ def test_growing_a_hierarchy(flags):
     if "freeze" in flags:
         np.testing.assert_array_equal(known, old.values)
     if flags == "-iterations 0":
-        assert ball.distances(known, old.values).max() < 1e-6
-    nearest = old.names.take(np.argsort(ball.distances(doodle, known))[:6]).to_pylist()
+        assert ball_distances(known, old.values).max() < 1e-6
+    nearest = old.names.take(np.argsort(ball_distances(doodle, known))[:6]).to_pylist()
     assert {"dog.n.01", "canine.n.02"} <= set(nearest)
     assert scores("g")["map"] > 0.99
 

@@ -17,9 +17,9 @@ from embedgraph import LINE, FirstOrderLINE
 from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import CPP_TEXT_FORMAT, TableFormat
 from embedgraph.files.labels import read_labels
-from embedgraph.files.vector_writer import write_vectors
+from embedgraph.files.output.vectors import write_vectors
 from embedgraph.files.vectors import read_vectors
-from embedgraph.line.model import to_unit_length
+from embedgraph.geometry import to_unit_length
 from embedgraph.metrics.classification import f1_scores
 from embedgraph.metrics.logistic import Regression
 

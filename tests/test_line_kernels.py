@@ -7,11 +7,13 @@ from embedgraph.compute import threads
 from embedgraph.compute.constant import Constant
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
-from embedgraph.line import grid, group_kernel, visit_kernel, walks
-from embedgraph.line.driver import LineTrainer
-from embedgraph.line.group_kernel import GROUP, Model, Step
-from embedgraph.line.plan import make_graph
-from embedgraph.line.settings import CPP_DEFAULTS, LineSettings, layered
+from embedgraph.graph.graph import Graph
+from embedgraph.line import grid, walks
+from embedgraph.line.cpu import group_kernel, visit_kernel
+from embedgraph.line.cpu.group_kernel import GROUP, Model, Step
+from embedgraph.line.plan import training_graph
+from embedgraph.line.run import make_trainer
+from embedgraph.line.settings import LineSettings
 
 
 @kernel
@@ -78,7 +80,7 @@ def test_edges_are_drawn_by_weight_and_negatives_by_degree(directed, weighted, f
     edges, weights = skewed_graph(rng)
     weights = weights if weighted else np.ones(len(edges))
     settings = LineSettings(dimension=8, distribution_power=0.75, directed=directed)
-    trainer = LineTrainer(edges, weights, 400, settings)
+    trainer = make_trainer(Graph(np.arange(400), edges, weights), settings)
     blocks, cells, total = trainer.steps.blocks, trainer.steps.cells, 4_000_000
     assert blocks.size > 1
     pair_counts, negative_counts = np.zeros((400, 400)), np.zeros(400)
@@ -115,7 +117,7 @@ def test_a_sweep_visits_each_cell_once_in_rounds_without_conflict(order, count):
 
 def test_walks_end_where_the_weights_lead():
     edges = np.array([[0, 1], [1, 2], [1, 3], [2, 0]], np.uint32)  # Node 3 is a dead end.
-    graph = make_graph(edges, np.array([4.0, 1, 3, 2]), 4, LineSettings())
+    graph = training_graph(edges, np.array([4.0, 1, 3, 2]), 4, LineSettings())
     walker = walks.make_walker(graph, directed=True)
     with Workers(3) as workers:
         pairs = walks.walk_pairs(walker, 200_000, 2, np.uint64(9), workers)
@@ -132,14 +134,17 @@ def test_threads_do_not_change_the_bytes(options, rng, monkeypatch):
     edges, weights = skewed_graph(rng, 2000, 140_000)
     results = set()
     for count in (1, 2, 7):
-        settings = layered(CPP_DEFAULTS, options, {"dimension": 8, "samples": 3, "threads": count})
-        trainer = LineTrainer(edges, weights, 2000, settings)
+        settings = LineSettings.of(preset="cpp", dimension=8, samples=3, threads=count, **options)
+        trainer = make_trainer(Graph(np.arange(2000), edges, weights), settings)
         assert trainer.steps.blocks.size == 8
-        results.add(trainer.train().tobytes())
+        trainer.train()
+        results.add(trainer.vectors().tobytes())
     assert len(results) == 1
 
 
 def test_the_rate_schedules():
     assert LineSettings().learning_rate(10, 0.5) == pytest.approx(0.01 * 0.999**10)
-    assert layered(CPP_DEFAULTS).learning_rate(10, 1.0) == pytest.approx(0.025e-4)
-    assert layered({"end_lr": 0.03}).learning_rate(10, 0.5) == pytest.approx(0.02)
+    assert LineSettings(preset="cpp").with_preset(9, 9).learning_rate(10, 1.0) == pytest.approx(
+        0.025e-4
+    )
+    assert LineSettings.of(end_lr=0.03).learning_rate(10, 0.5) == pytest.approx(0.02)

@@ -1,6 +1,7 @@
 """The quality preset on skewed weights, and on weights that carry the structure."""
 
 import json
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ from distributed import Client, LocalCluster
 from test_cluster import LOOPBACK
 
 from embedgraph import LINE
-from embedgraph.line.settings import CPP_DEFAULTS
-from embedgraph.line.task import make_task
+from embedgraph.graph.graph import Graph
+from embedgraph.line.run import apply_preset
+from embedgraph.line.settings import LineSettings
 from embedgraph.line.weights import as_copies
 
 NODES = 600
@@ -36,9 +38,12 @@ def purity(edges, weights, **settings):
     return (GROUPS[nearest] == GROUPS[:, None]).mean()
 
 
+Task = namedtuple("Task", "edges weights settings")
+
+
 def task(edges, weights, preset="quality", **chosen):
-    listed = np.asarray(edges, np.uint32), np.asarray(weights, np.float64)
-    return make_task(*listed, symmetric=False, defaults=CPP_DEFAULTS, preset=preset, chosen=chosen)
+    graph = Graph(np.arange(np.max(edges) + 1), np.uint32(edges), np.float64(weights))
+    return Task(*apply_preset(graph, LineSettings.of(preset=preset or "cpp", **chosen)))
 
 
 def with_heavy(count, weight=1e7):

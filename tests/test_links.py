@@ -8,11 +8,11 @@ from conftest import AWKWARD, MAMMALS, run, shared, write
 from scipy.stats import spearmanr
 
 from embedgraph import io
+from embedgraph.geometry import ball_distances, row_norms
 from embedgraph.graph.adjacency import adjacency
 from embedgraph.graph.sparse import as_matrix
 from embedgraph.metrics.entailment import is_a_scores, spearman
 from embedgraph.metrics.links import LinkTask
-from embedgraph.poincare import ball
 
 FILES = "--train t --held-out h"
 
@@ -46,7 +46,7 @@ def test_link_scores_match_numpy(metric, rng):
     train, held_out = np.split(pairs.astype(np.uint32), [250])
     task, points = LinkTask(train, held_out, 60), rng.uniform(-0.5, 0.5, (60, 3))
     points[:10] = points[10:20]
-    rows = points / ball.norms(points)[:, None] if metric == "cosine" else points
+    rows = points / row_norms(points)[:, None] if metric == "cosine" else points
     if metric == "counts":
         matrix = as_matrix(adjacency(train, 60))
         found, score = (
@@ -55,7 +55,7 @@ def test_link_scores_match_numpy(metric, rng):
         )
     else:
         found, score = task.by_vectors(points, metric, 2), (rows[:, None] * rows).sum(axis=2)
-        score = -ball.distances(points[:, None], points) if metric == "poincare" else score
+        score = -ball_distances(points[:, None], points) if metric == "poincare" else score
     assert found == pytest.approx(reference(score, train, held_out))
 
 
@@ -195,9 +195,9 @@ def test_entailment_matches_a_plain_loop_and_scipy(rng):
     expected = []
     for pair in pairs:
         children, parents = (points[senses.targets[senses.sources() == word]] for word in pair)
-        u, v = min(product(children, parents), key=lambda ends: ball.distances(*ends))
+        u, v = min(product(children, parents), key=lambda ends: ball_distances(*ends))
         expected.append(
-            -(1 + 1000 * (np.linalg.norm(v) - np.linalg.norm(u))) * ball.distances(u, v)
+            -(1 + 1000 * (np.linalg.norm(v) - np.linalg.norm(u))) * ball_distances(u, v)
         )
     scores = is_a_scores(points, senses, pairs)
     np.testing.assert_allclose(scores, expected, atol=1e-9)

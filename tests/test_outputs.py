@@ -9,12 +9,13 @@ from conftest import files_here, run, write
 from scipy import sparse
 
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files import matrix_writer, neighbors
+from embedgraph.files import neighbors
 from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.output import open_output, outputs_together
+from embedgraph.files.output import matrices as matrix_writer
+from embedgraph.files.output.streams import open_output, outputs_together
+from embedgraph.files.output.vectors import write_vectors
 from embedgraph.files.points import read_points
-from embedgraph.files.vector_writer import write_vectors
 from embedgraph.files.vectors import numbered
 from embedgraph.graph.sparse import sparse_graph
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from conftest import write
 
-from embedgraph.files import output
-from embedgraph.files.permissions import ACCESS_LIST
+from embedgraph.files.output import streams as output
+from embedgraph.files.output.permissions import ACCESS_LIST
 
 STRANGER = 4321
 

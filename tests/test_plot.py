@@ -13,6 +13,7 @@ from conftest import MAMMALS, run, write
 from scipy import sparse
 
 from embedgraph.compute.threads import Workers
+from embedgraph.geometry import ball_distances
 from embedgraph.plot import layout
 from embedgraph.plot.geodesics import drawn_inward, geodesic_curves
 from embedgraph.plot.marks import PALETTE
@@ -20,7 +21,6 @@ from embedgraph.plot.placing import place_names
 from embedgraph.plot.repulsion import repulsion, tree_order
 from embedgraph.plot.scene import by_labels, by_subtrees, structure_of
 from embedgraph.plot.tsne import attraction, neighbor_chances, tsne
-from embedgraph.poincare import ball
 
 GRAPH = "b\ta\nc\ta\nd\tb\nd\ta\n"
 VECTORS = "a 0 0\nb 0.5 0\nc -0.4 0.1\nd 0.7 0.3\n"
@@ -45,7 +45,7 @@ def as_text(values):
 
 
 def distance(first, second):
-    return ball.distances(*(np.stack([z.real, z.imag], axis=-1) for z in (first, second)))
+    return ball_distances(*(np.stack([z.real, z.imag], axis=-1) for z in (first, second)))
 
 
 def disc_points(rng, count):

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 from embedgraph.compute.jit import kernel
+from embedgraph.geometry import row_norms
 from embedgraph.graph.adjacency import adjacency
-from embedgraph.graph.start import Start
-from embedgraph.poincare import ball, negatives
-from embedgraph.poincare.settings import SgdSettings
-from embedgraph.poincare.sgd import SgdTrainer
+from embedgraph.poincare import negatives
+from embedgraph.poincare.driver import scatter_around_origin
+from embedgraph.poincare.run import sgd_trainer
+from embedgraph.poincare.settings import PoincareSettings
+from embedgraph.start import Start
 
 
 def minkowski(x, y):
@@ -74,8 +76,8 @@ EPOCH_CASES = [
 def test_an_epoch_matches_the_hyperboloid_formulas(dimension, nodes, options, rng):
     edges = np.array([[0, 1], [2, 1], [0, 3], [4, 5], [1, 3]], np.uint32)
     chosen = {"start_lr": 1.5, "end_lr": 0.5, "init_std_dev": dimension**-0.5} | options
-    settings = SgdSettings(dimension=dimension, epochs=1, number_negatives=nodes, **chosen)
-    trainer = SgdTrainer(edges, nodes, settings)
+    settings = PoincareSettings(dimension=dimension, epochs=1, number_negatives=nodes, **chosen)
+    trainer = sgd_trainer(edges, nodes, settings)
     expected = reference_epoch(trainer.vectors(), edges, settings)
     (epoch,) = trainer.run()
     np.testing.assert_allclose(trainer.vectors(), expected, atol=1e-11, rtol=0)
@@ -84,15 +86,15 @@ def test_an_epoch_matches_the_hyperboloid_formulas(dimension, nodes, options, rn
 
 def test_equal_points_stay_where_they_are():
     start = Start(np.arange(3), np.full((3, 2), 0.3))
-    trainer = SgdTrainer(np.array([[0, 1]], np.uint32), 3, SgdSettings(dimension=2), start)
+    trainer = sgd_trainer(np.array([[0, 1]], np.uint32), 3, PoincareSettings(dimension=2), start)
     assert [round(epoch.mean_objective, 9) for epoch in trainer.run()] == [0.25] * 5
     np.testing.assert_array_equal(trainer.vectors(), start.points)
 
 
 def test_the_start_is_sigma_root_d_from_the_origin():
     points = np.empty((2000, 100))
-    ball.scatter_around_origin(points, 0.1, 1)
-    assert 2 * np.arctanh(ball.norms(points)).mean() == pytest.approx(1.0, abs=0.01)
+    scatter_around_origin(points, 0.1, 1)
+    assert 2 * np.arctanh(row_norms(points)).mean() == pytest.approx(1.0, abs=0.01)
 
 
 @kernel

@@ -120,7 +120,7 @@ def test_ctrl_c_inside_a_call_that_never_returns():
     script = """
 import click, hashlib
 from embedgraph.console.command import Command
-from embedgraph.files.output import open_output
+from embedgraph.files.output.streams import open_output
 
 @click.command(cls=Command)
 def main():

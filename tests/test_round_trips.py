@@ -11,14 +11,14 @@ from conftest import ROOT
 
 from embedgraph.files import neighbors
 from embedgraph.files.arrow import text_array
-from embedgraph.files.edge_writer import write_edges
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import CPP_TEXT_FORMAT, TableFormat
 from embedgraph.files.labels import read_labels
-from embedgraph.files.output import open_output
+from embedgraph.files.output.edges import write_edges
+from embedgraph.files.output.streams import open_output
+from embedgraph.files.output.vectors import write_vectors
 from embedgraph.files.points import read_points
-from embedgraph.files.spacing import StrayQuoteError, tidy_rows
-from embedgraph.files.vector_writer import write_vectors
+from embedgraph.files.tables.spacing import StrayQuoteError, tidy_rows
 from embedgraph.files.vectors import read_vectors
 
 PIECES = [*"a012#%\"',; \té雾\xa0=\ufeff", "NA", "007", "1e3", "-1", "id", "source", "target", "to"]

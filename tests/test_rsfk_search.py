@@ -5,11 +5,11 @@ from scipy.spatial.distance import cdist
 
 from embedgraph.compute.threads import Workers
 from embedgraph.metrics.recall import score_recall
-from embedgraph.rsfk.exact import Searcher
-from embedgraph.rsfk.explore import reaches
-from embedgraph.rsfk.search import find_neighbors, partition
+from embedgraph.rsfk.cpu.explore import reaches
+from embedgraph.rsfk.cpu.searcher import Searcher
+from embedgraph.rsfk.cpu.steps import Steps, make_tree
+from embedgraph.rsfk.driver import find_neighbors, partition
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.steps import Steps, make_tree
 
 
 def search(points, queries=None, **options):

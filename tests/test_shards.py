@@ -15,6 +15,7 @@ from embedgraph.compute.scratch import Stored
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import choice, driver, tasks
 from embedgraph.rsfk.shards.merging import Lists, merged
+from embedgraph.settings import Settings
 
 
 def clustered(rng, count, dimension=12):
@@ -34,7 +35,7 @@ def recall(points, ids, queries=None, metric="euclidean"):
 
 def search(points, queries=None, shard_size=1500, **settings):
     shares = []
-    with open_cluster(None, ".", None, "cpu") as cluster:
+    with open_cluster(None, ".", Settings()) as cluster:
         wanted = SearchSettings(**{"number_neighbors": 10} | settings)
         found = driver.find_in_shards(
             points, wanted, queries, cluster, shard_size, lambda share, _: shares.append(share)

@@ -9,9 +9,9 @@ from gensim.models import KeyedVectors
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import text_array
-from embedgraph.files.decimals import exact_decimals, fits_exact_decimals
 from embedgraph.files.formats import VECTOR_FORMATS
-from embedgraph.files.vector_writer import write_vectors
+from embedgraph.files.output.decimals import exact_decimals, fits_exact_decimals
+from embedgraph.files.output.vectors import write_vectors
 from embedgraph.files.vectors import read_vectors
 
 PIECES = ["a", "NA", "007", "1e3", "2", "#", "%", '"', "'", ",", ";", "é", "雾", "\xa0", "=", "id"]

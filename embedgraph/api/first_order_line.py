@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embedgraph.api.graphs import as_folded_graph, numbered_edges
-from embedgraph.compute.cluster import open_cluster
-from embedgraph.compute.devices import require_device
-from embedgraph.console.logs import progress_bar, reporter
-from embedgraph.line.driver import LineTrainer
+from embedgraph.api.graphs import matrix_graph, numbered_edges
+from embedgraph.api.line_training import train
+from embedgraph.graph.graph import Graph
 from embedgraph.line.settings import LineSettings
 
 RENUMBER = (
@@ -50,16 +48,9 @@ class FirstOrderLINE:
         A square SciPy sparse matrix has an edge for each entry, or for each pair of mirrored
         entries if it is symmetric.
         """
-        require_device(self.settings.device)
         if hasattr(edges, "tocoo"):
-            (nodes, pairs, weights), _ = as_folded_graph(edges, number_of_nodes)
-            node_count = len(nodes)
+            graph = matrix_graph(edges, number_of_nodes)
         else:
             pairs, node_count = numbered_edges(edges, number_of_nodes, remedy=RENUMBER)
-            weights = None
-        with open_cluster(self.client, self.scratch, None, self.settings.device) as cluster:
-            trainer = LineTrainer(pairs, weights, node_count, self.settings, cluster=cluster)
-            if not self.verbose:
-                return trainer.train()
-            with progress_bar(trainer.samples, "samples", verbose=True) as bar:
-                return trainer.train(reporter(bar, "loss: {:.4f}"))
+            graph = Graph(np.arange(node_count), pairs)
+        return train(self, graph, self.settings).vectors

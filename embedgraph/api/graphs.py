@@ -1,13 +1,14 @@
 """Graphs as Python programs hold them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.graph.distinct import count_ends, distinct_edges
-from embedgraph.graph.start import Start
+from embedgraph.graph.graph import Graph
 from embedgraph.limits import EXACT_INTEGERS, MAX_NODES
+from embedgraph.start import Start
 
 # Gaps in the node numbers cost a row each. Past both of these bounds the numbers must be ids.
 ROWS_ALWAYS_ALLOWED = 250_000
@@ -17,12 +18,6 @@ MATRIX_AS_NAMES = (
     "pass the ids as names to LINE or PoincareEmbedding, with "
     "`pandas.DataFrame(dict(enumerate(scipy.sparse.find(matrix))))`"
 )
-
-
-class Graph(NamedTuple):
-    nodes: np.ndarray  # The name or number of each node.
-    edges: np.ndarray
-    weights: np.ndarray | None
 
 
 def numbered_edges(
@@ -66,8 +61,11 @@ def _refuse_unused_rows(edges: np.ndarray, row_count: int, remedy: str) -> None:
         )
 
 
-def _matrix_graph(given: Any, node_count: int | None) -> Graph:
-    """A graph with an edge for each stored entry, in the stored order."""
+def matrix_graph(given: Any, node_count: int | None = None) -> Graph:
+    """A graph with an edge for each stored entry. `node_count` overrules the matrix's size.
+
+    A symmetric matrix gives its lower triangle, as its MatrixMarket file does.
+    """
     if given.ndim != 2 or given.shape[0] != given.shape[1]:
         raise EmbedgraphError(f"a sparse matrix of edges must be square, not {given.shape}")
     matrix = given.tocoo()
@@ -75,23 +73,11 @@ def _matrix_graph(given: Any, node_count: int | None) -> Graph:
     if node_count is None:  # SciPy takes the shape from the largest id, unless it is given one.
         _refuse_unused_rows(ends, matrix.shape[0], MATRIX_AS_NAMES)
     edges, count = numbered_edges(ends, node_count or matrix.shape[0])
-    return Graph(np.arange(count), edges, _weights(matrix.data))
-
-
-def as_folded_graph(given: Any, node_count: int | None = None) -> tuple[Graph, bool]:
-    """Like `as_graph`, and whether each edge stands for both directions.
-
-    That is so for a symmetric matrix, which gives its lower triangle, as its MatrixMarket file
-    does. `node_count` overrules the size of a matrix.
-    """
-    if not hasattr(given, "tocoo"):
-        return as_graph(given), False
-    nodes, edges, weights = graph = _matrix_graph(given, node_count)
-    assert weights is not None
+    weights = _weights(matrix.data)
     if not distinct_edges(edges[weights > 0], weights[weights > 0], directed=True).symmetric:
-        return graph, False
+        return Graph(np.arange(count), edges, weights)
     is_lower = edges[:, 0] >= edges[:, 1]
-    return Graph(nodes, edges[is_lower], weights[is_lower]), True
+    return Graph(np.arange(count), edges[is_lower], weights[is_lower], symmetric=True)
 
 
 def as_graph(given: Any) -> Graph:
@@ -101,7 +87,7 @@ def as_graph(given: Any) -> Graph:
     frame, are numbered by first appearance.
     """
     if hasattr(given, "tocoo"):
-        return _matrix_graph(given, None)
+        return matrix_graph(given)
     is_frame = hasattr(given, "iloc")
     table = given if is_frame else np.asarray(given)
     if table.ndim != 2 or table.shape[1] not in (2, 3) or not len(table):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from embedgraph.api.arguments import as_points
 from embedgraph.compute.cluster import open_cluster
-from embedgraph.rsfk.search import partition
+from embedgraph.rsfk.driver import partition
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.choice import find_anywhere
 
@@ -131,7 +131,7 @@ class RSFK:
         self, points: ArrayLike, queries: np.ndarray | None, settings: SearchSettings, verbose: int
     ) -> tuple[np.ndarray, np.ndarray]:
         began = time.perf_counter()
-        with open_cluster(self.client, self.scratch, None, self.device) as cluster:
+        with open_cluster(self.client, self.scratch, settings) as cluster:
             found = find_anywhere(as_points(points), settings, queries, cluster)
         self.recall_ = found.recall
         figures = {name: [tree[at] for tree in found.trees] for at, name in enumerate(LOG_NAMES)}

@@ -67,7 +67,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             device=self.device,
             seed=as_seed(self.random_state) or 0,
         )
-        with open_cluster(self.client, self.scratch, settings.threads, self.device) as cluster:
+        with open_cluster(self.client, self.scratch, settings) as cluster:
             found = find_anywhere(self.points_, settings, queries, cluster)
         values = found.distances if self.mode == "distance" else np.ones(found.ids.shape)
         return sparse_graph(found.ids, values.astype(np.float64), len(self.points_)), found.recall

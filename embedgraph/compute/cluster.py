@@ -13,7 +13,8 @@ from embedgraph.compute.local_cluster import local_scheduler
 from embedgraph.compute.memory import machine_bytes, require_memory
 from embedgraph.compute.scratch import Scratch, Stored, scratch_in
 from embedgraph.compute.threads import usable_cores
-from embedgraph.errors import EmbedgraphError, SettingError
+from embedgraph.errors import EmbedgraphError, Part, Setting, SettingError
+from embedgraph.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -51,14 +52,14 @@ class Cluster:
         self.require_file(stored.path, "put the input on a file system that all workers share")
         return stored
 
-    def require_file(self, path: str, remedy: str) -> None:
+    def require_file(self, path: str, *remedy: Part) -> None:
         def fingerprint() -> tuple[int, bytes] | None:
             with contextlib.suppress(OSError), Path(path).open("rb") as file:
                 return Path(path).stat().st_size, file.read(FILE_START_BYTES)
             return None
 
         if worker := self._odd_worker(fingerprint):
-            raise EmbedgraphError(f"{path}: the worker {worker} does not see this file; {remedy}")
+            raise EmbedgraphError(f"{path}: the worker {worker} does not see this file; ", *remedy)
 
     def require_same_code(self) -> None:
         def fingerprint() -> str | None:
@@ -79,7 +80,7 @@ class Cluster:
             )
 
     def require_memory(
-        self, needed: Callable[[int], float], most_tasks: int, job: str, remedy: str
+        self, needed: Callable[[int], float], most_tasks: int, job: str, *remedy: Part
     ) -> None:
         """Refuse a job that does not fit the processes that would run it.
 
@@ -87,7 +88,7 @@ class Cluster:
         never has more than `most_tasks` running in all.
         """
         if self.client is None or self.local_workers:
-            require_memory(needed(1), job, remedy)
+            require_memory(needed(1), job, *remedy)
             _require_room_for_workers(
                 self.local_workers, min(self.local_workers, most_tasks) * needed(1), job
             )
@@ -98,7 +99,8 @@ class Cluster:
             if 0 < (limit := worker["memory_limit"] or 0) < least_limit:
                 raise EmbedgraphError(
                     f"{job} needs about {least_limit / 1e9:,.1f} GB on each worker, but {address} "
-                    f"is allowed {limit / 1e9:,.1f} GB; {remedy}"
+                    f"is allowed {limit / 1e9:,.1f} GB; ",
+                    *remedy,
                 )
 
     def tidy_workers(self, tidy: Callable[[], object]) -> None:
@@ -124,9 +126,7 @@ class _Call:
 
 
 @contextlib.contextmanager
-def open_cluster(
-    scheduler: Any, scratch_parent: str, threads: int | None, device: str
-) -> Iterator[Cluster]:
+def open_cluster(scheduler: Any, scratch_parent: str, settings: Settings) -> Iterator[Cluster]:
     """`scheduler` is an address, "local", a Dask client, which is left open, or None.
 
     With None, whoever needs the scratch folder makes it.
@@ -136,14 +136,14 @@ def open_cluster(
         if scheduler is None:
             yield Cluster(scratch)
             return
-        if device != "cpu":
+        if settings.device != "cpu":
             raise SettingError("device", "must be cpu on a cluster")
         distributed = _import_dask()
         scratch.make_folder()
         stack.enter_context(_naming_losses(distributed))
         local_workers = 0
         if scheduler == "local":
-            local_workers = threads or usable_cores()
+            local_workers = settings.threads or usable_cores()
             _require_room_for_workers(local_workers, 0, "a cluster")
             scheduler = stack.enter_context(local_scheduler(local_workers, scratch.folder))
         if isinstance(scheduler, str):
@@ -170,7 +170,8 @@ def _require_room_for_workers(count: int, data_bytes: float, job: str) -> None:
     require_memory(
         count * WORKER_BYTES + data_bytes,
         f"{job} with {count} local workers",
-        "ask for fewer threads, or give no scheduler",
+        "ask for fewer threads, or give no ",
+        Setting("scheduler"),
         allowed=machine_bytes(),
     )
 
@@ -209,7 +210,8 @@ def _require_workers(cluster: Cluster) -> None:
     cluster.require_same_code()
     cluster.require_file(
         cluster.scratch.write(np.ones(1)).path,
-        "name a folder that all workers share with -scratch",
+        "name a folder that all workers share with ",
+        Setting("scratch"),
     )
     log.info(f"Working with {len(cluster.client.nthreads())} workers.")
 

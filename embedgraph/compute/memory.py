@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from embedgraph.compute.cgroups import memory_limits
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, Part
 
 CACHE_LINE = 64
 
@@ -37,11 +37,12 @@ def allowed_bytes() -> int:
     return min(limit for limit in [machine_bytes(), *limits] if limit > 0)
 
 
-def require_memory(needed: float, job: str, remedy: str, allowed: float | None = None) -> None:
+def require_memory(needed: float, job: str, *remedy: Part, allowed: float | None = None) -> None:
     """Refuse a job that needs more bytes than are allowed, by default to this process."""
     allowed = allowed_bytes() if allowed is None else allowed
     if needed > allowed:
         raise EmbedgraphError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"but only {allowed / 1e9:,.1f} GB is allowed here; {remedy}"
+            f"but only {allowed / 1e9:,.1f} GB is allowed here; ",
+            *remedy,
         )

@@ -14,7 +14,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, Setting
 
 Fields = TypeVar("Fields")
 
@@ -170,6 +170,6 @@ def _reporting(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise EmbedgraphError(
-            f"{path}: scratch files cannot be written: {error.strerror}; "
-            "name another folder with -scratch"
+            f"{path}: scratch files cannot be written: {error.strerror}; name another folder with ",
+            Setting("scratch"),
         ) from None

@@ -5,23 +5,21 @@ import numpy as np
 from embedgraph.console.logs import log
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names
-from embedgraph.poincare import ball
+from embedgraph.geometry import confine, farthest_outside_ball, pull_back
 
 
 def check_in_ball(path: str, names: Names, points: np.ndarray) -> None:
-    with np.errstate(over="ignore"):
-        norms = np.linalg.norm(points, axis=1)
-    if norms.max() > ball.ROUNDED_NORM:
-        row = int(norms.argmax())
+    if outside := farthest_outside_ball(points):
+        row, norm = outside
         raise EmbedgraphError(
             f"{path}: these are not points of the Poincaré ball: {names[row].as_py()!r} has norm "
-            f"{norms[row]:.4g}, above 1; use vectors that poincare wrote"
+            f"{norm:.4g}, above 1; use vectors that poincare wrote"
         )
 
 
 def inside_ball(path: str, names: Names, values: np.ndarray) -> np.ndarray:
     """The points as float64, with any that rounding left on the boundary put back."""
     check_in_ball(path, names, points := values.astype(np.float64))
-    if pulled := ball.pull_back(points, np.nextafter(1, 0)) + ball.confine(points):
+    if pulled := pull_back(points, np.nextafter(1, 0)) + confine(points):
         log.warning(f"pulled {pulled} points back from the boundary.")
     return points

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from embedgraph.errors import EmbedgraphError, SettingError
+from embedgraph.console.jobs import TrainingJob
+from embedgraph.errors import EmbedgraphError, Message, SettingError
 from embedgraph.files.arrow import Names
-from embedgraph.files.output import check_outputs, is_stream
-from embedgraph.files.vector_writer import output_paths, write_vectors
+from embedgraph.files.output.streams import check_outputs, is_stream
+from embedgraph.files.output.vectors import output_paths, write_vectors
 
 log = logging.getLogger(__name__)
 
@@ -27,21 +28,18 @@ def _last_checkpoint(path: str) -> int | None:
 
 
 class VectorOutput:
-    """A run that is `resumed` from vectors numbers its checkpoints on from the output's last.
+    """A run that starts from vectors numbers its checkpoints on from the output's last.
 
     It goes by the files that exist and not by the name of its input, so no earlier checkpoint is
     replaced, even if the run starts from an older one, from a copy, or from the output itself.
     """
 
-    def __init__(
-        self, path: str, output_format: str, checkpoint_interval: int, resumed: bool = False
-    ) -> None:
-        self.path = path
+    def __init__(self, job: TrainingJob, output_format: str) -> None:
+        self.path = job.output_vectors
         self.output_format = output_format
-        self.checkpoint_interval = checkpoint_interval
-        self.earlier_epochs = (
-            _last_checkpoint(path) if resumed and checkpoint_interval > 0 else None
-        )
+        self.checkpoint_interval = job.checkpoint_interval
+        counts_on = job.input_vectors is not None and job.checkpoint_interval > 0
+        self.earlier_epochs = _last_checkpoint(self.path) if counts_on else None
 
     def check(self, graph: str) -> None:
         """Refuse, before any work, an output that would fail at the end."""
@@ -75,7 +73,7 @@ class VectorOutput:
         try:
             write_vectors(path, names, values, self.output_format)
         except EmbedgraphError as error:  # There may be room again by the end.
-            log.warning(f"{error}; training goes on.")
+            log.warning(Message(*error.message.parts, "; training goes on."))
 
     def write(self, names: Names, values: np.ndarray) -> None:
         try:
@@ -83,7 +81,9 @@ class VectorOutput:
         except EmbedgraphError as error:
             if is_stream(self.path) or not (spare := self._rescue(names, values)):
                 raise
-            raise EmbedgraphError(f"{error}; the vectors are in {spare} instead") from None
+            raise EmbedgraphError(
+                *error.message.parts, f"; the vectors are in {spare} instead"
+            ) from None
 
     def _rescue(self, names: Names, values: np.ndarray) -> str | None:
         """Keep the result of a long run in the temporary folder, if that has room."""

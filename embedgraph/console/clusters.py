@@ -10,6 +10,7 @@ import click
 
 from embedgraph.console.options import PATH
 from embedgraph.console.signals import ending
+from embedgraph.settings import Settings
 
 if TYPE_CHECKING:
     from embedgraph.compute.cluster import Cluster
@@ -18,23 +19,21 @@ SECONDS_TO_STOP_WORKERS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spread:
+class ClusterOptions:
     scheduler: str | None = None
     scratch: str | None = None
-    threads: int | None = None
-    device: str = "cpu"
 
     @contextmanager
-    def open(self, output: str) -> "Iterator[Cluster]":
+    def open(self, output: str, settings: Settings) -> "Iterator[Cluster]":
         """Scratch files go beside the output by default: there is room there, and often sharing."""
         from embedgraph.compute.cluster import open_cluster
-        from embedgraph.files.output import is_stream
+        from embedgraph.files.output.streams import is_stream
 
         beside = "." if is_stream(output) else str(Path(output).parent)
         if self.scheduler is not None:
             ending.seconds_to_unwind = SECONDS_TO_STOP_WORKERS
         scratch = self.scratch or beside
-        with open_cluster(self.scheduler, scratch, self.threads, self.device) as cluster:
+        with open_cluster(self.scheduler, scratch, settings) as cluster:
             ending.folders_to_remove.append(cluster.scratch.folder)
             yield cluster
 

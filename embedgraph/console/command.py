@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from embedgraph.console.logs import forgive_stderr, show_logs
+from embedgraph.console.options import shown
 from embedgraph.console.signals import ending
-from embedgraph.errors import EmbedgraphError, SettingError
+from embedgraph.errors import EmbedgraphError, Setting, SettingError
 
 
 def _occupy_closed_descriptors() -> None:
@@ -62,18 +63,23 @@ class Command(click.Command):
                 respelt.append(given)
         return super().parse_args(ctx, respelt)
 
+    def as_flag(self, setting: Setting) -> str:
+        """A setting that a message names, as this command's user would type it."""
+        flags = {option.name: option.opts[0] for option in self.params}
+        dashes = "--" if self.params[0].opts[0].startswith("--") else "-"
+        flag = flags.get(setting.name, dashes + setting.name.replace("_", "-"))
+        return flag if setting.value is None else f"{flag} {shown(setting.value)}"
+
     def invoke(self, ctx: click.Context) -> Any:
         # Our threads are our own. OpenBLAS's would only spin beside them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
-            with show_logs():
+            with show_logs(self.as_flag):
                 return super().invoke(ctx)
         except SettingError as error:
-            flags = {option.name: option.opts[0] for option in self.params}
-            flag = flags.get(error.name, error.name)
-            raise click.UsageError(f"{flag} {error.problem}.", ctx) from None
+            raise click.UsageError(f"{error.message.text(self.as_flag)}.", ctx) from None
         except EmbedgraphError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(error.message.text(self.as_flag)) from None
         except MemoryError:
             raise click.ClickException("out of memory; use a smaller input or dimension") from None
 

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from embedgraph.errors import Message, Setting
+
 log = logging.getLogger("embedgraph")
 
 
@@ -25,19 +27,31 @@ def forgive_stderr() -> None:
 
 
 class _BesideBars(logging.Handler):
+    """Writes log lines without breaking a progress bar, and with flags for settings."""
+
+    def __init__(self, as_flag: Callable[[Setting], str]) -> None:
+        super().__init__()
+        self.as_flag = as_flag
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm  # Late, so that -h stays quick.
 
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        text = (
+            record.msg.text(self.as_flag)
+            if isinstance(record.msg, Message)
+            else record.getMessage()
+        )
+        tqdm.write(prefix + text, file=sys.stderr)
 
 
 @contextlib.contextmanager
-def show_logs() -> Iterator[None]:
+def show_logs(as_flag: Callable[[Setting], str]) -> Iterator[None]:
     if any(isinstance(handler, _BesideBars) for handler in log.handlers):  # In a subcommand.
         yield
         return
-    handler, level = _BesideBars(), log.level
+    handler = _BesideBars(as_flag)
+    level = log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

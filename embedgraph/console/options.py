@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
-Settings = TypeVar("Settings")
+from embedgraph.settings import Settings
+
+Owner = TypeVar("Owner")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -48,14 +50,11 @@ def setting(owner: type, flag: str, kind: Any, text: str, *aliases: str) -> Deco
     return click.option(flag, *aliases, name, type=kind, help=text)
 
 
-def given(owner: type, options: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given and that name fields of `owner`."""
-    names = (field.name for field in fields(owner))
-    return {name: options[name] for name in names if options.get(name) is not None}
-
-
-def settings_from(owner: type[Settings], options: dict[str, Any]) -> Settings:
-    return owner(**given(owner, options))
+def settings_from(owner: type[Owner], options: dict[str, Any]) -> Owner:
+    """A dataclass made of the options that name its fields and that were given."""
+    names = (field.name for field in fields(cast(Any, owner)))
+    given = {name: options[name] for name in names if options.get(name) is not None}
+    return owner.of(**given) if issubclass(owner, Settings) else owner(**given)
 
 
 def table_options(dashes: str, table: str, row_names: bool = False) -> Decorator:

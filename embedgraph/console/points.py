@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.points import Points, read_points
-from embedgraph.rsfk.geometry import RowError
+from embedgraph.rsfk.metric import RowError
 
 
 @contextlib.contextmanager

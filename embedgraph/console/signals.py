@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 
-from embedgraph.files.partials import abandoning
+from embedgraph.files.output.partials import abandoning
 
 STOPPING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 

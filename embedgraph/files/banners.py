@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from embedgraph.files.table import Table
+from embedgraph.files.tables.table import Table
 
 
 @dataclass(frozen=True)

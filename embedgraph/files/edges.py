@@ -2,7 +2,6 @@
 
 import logging
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,16 @@ from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, SettingError
 from embedgraph.files.arrow import Names, as_numpy, holds_byte, text_array
 from embedgraph.files.banners import Banner, matrix_entries, read_banner
-from embedgraph.files.column_words import WEIGHT_WORDS, edge_columns, stem
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.header import lacks_first_heading, looks_like_header, table_from_text
-from embedgraph.files.layout import find_layout
 from embedgraph.files.numbering import number_names
 from embedgraph.files.obo import is_obo, obo_edges
 from embedgraph.files.reading import as_lines, read_bytes
-from embedgraph.files.table import Table, parse_rows
+from embedgraph.files.tables.column_words import WEIGHT_WORDS, edge_columns, stem
+from embedgraph.files.tables.header import lacks_first_heading, looks_like_header, table_from_text
+from embedgraph.files.tables.layout import find_layout
+from embedgraph.files.tables.table import Table, parse_rows
 from embedgraph.files.twins import warn_of_twins
+from embedgraph.graph.graph import Graph, Origin
 from embedgraph.limits import MAX_EDGES, MAX_NODES
 
 log = logging.getLogger(__name__)
@@ -36,20 +36,6 @@ PARENT_WORDS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class EdgeList:
-    names: Names
-    edges: np.ndarray  # (E, 2) uint32, in the order of the file.
-    weights: np.ndarray | None  # Finite and not negative.
-    symmetric: bool  # The file says that each line stands for both directions.
-    is_hierarchy: bool  # The file says that each line is a child and its parent or ancestor.
-    lines: range | np.ndarray | None = None  # Each edge's line, if the file is a table.
-    end_columns: tuple[int, int] = (0, 1)  # Those of the source and the target, from 0.
-
-    def name(self, node: int) -> str:
-        return self.names[node].as_py()
-
-
 def read_edges(
     path: str,
     form: TableFormat,
@@ -57,7 +43,7 @@ def read_edges(
     weighted: bool = False,
     target_first: bool = False,
     third_is_weight: bool = False,
-) -> EdgeList:
+) -> Graph:
     """Nodes are numbered by first appearance, within a line source first unless `target_first`.
 
     Unless `weighted`, a weight column is left out.
@@ -73,13 +59,13 @@ def read_edges(
 
 def _read(
     path: str, form: TableFormat, weighted: bool, order: slice, third_is_weight: bool
-) -> EdgeList:
+) -> Graph:
     text = as_lines(path, read_bytes(path), form.encoding)
     if is_obo(text):
         terms = [
             pa.chunked_array([text_array(end)]) for end in zip(*obo_edges(path, text), strict=True)
         ]
-        return EdgeList(*_numbered(path, terms, order), None, symmetric=False, is_hierarchy=True)
+        return Graph(*_numbered(path, terms, order), is_hierarchy=True, origin=Origin(path))
     table = table_from_text(path, text, form, numeric=False)
     del text
     banner = read_banner(table)
@@ -102,14 +88,14 @@ def _read(
             lambda column: table.numbers(column, least=0), columns[2:] if weighted else []
         )
         names, edges = _numbered(path, ends, order)
-        listed = EdgeList(
+        listed = Graph(
             names,
             edges,
             next(weights, None),
-            banner.symmetric,
-            _heads_a_hierarchy(table, columns),
-            table.lines,
-            (columns[0], columns[1]),
+            symmetric=banner.symmetric,
+            sides=banner.sides,
+            is_hierarchy=_heads_a_hierarchy(table, columns),
+            origin=Origin(path, table.lines, (columns[0], columns[1])),
         )
     if form.header is None and table.header is None and not banner.is_matrix:
         _refuse_line_of_sizes(table, len(names))

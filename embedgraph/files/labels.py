@@ -8,12 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from embedgraph.files.arrow import Names, as_numpy
-from embedgraph.files.column_words import LABEL_WORDS, NODE_WORDS, columns_headed, edge_columns
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.header import read_table
 from embedgraph.files.numbering import number_names
-from embedgraph.files.numerals import is_value
-from embedgraph.files.table import Table
+from embedgraph.files.tables.column_words import (
+    LABEL_WORDS,
+    NODE_WORDS,
+    columns_headed,
+    edge_columns,
+)
+from embedgraph.files.tables.header import read_table
+from embedgraph.files.tables.numerals import is_value
+from embedgraph.files.tables.table import Table
 from embedgraph.files.twins import warn_of_twins
 
 log = logging.getLogger(__name__)

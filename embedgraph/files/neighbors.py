@@ -5,17 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, shorten
 from embedgraph.files.arrow import Names, as_arrow, as_numpy, text_array
-from embedgraph.files.csv_parser import parse_csv
-from embedgraph.files.edge_writer import write_edges_by_source
-from embedgraph.files.layout import Layout
-from embedgraph.files.matrix_writer import write_csr, write_npy, write_vecs
-from embedgraph.files.output import open_output
-from embedgraph.files.points import BIN_TYPES, VECS_TYPES, binary_matrix
-from embedgraph.files.reading import as_lines, map_bytes, suffix
-from embedgraph.files.table import parse_rows, shorten
-from embedgraph.files.vector_writer import (
+from embedgraph.files.output.edges import write_edges_by_source
+from embedgraph.files.output.matrices import write_csr, write_npy, write_vecs
+from embedgraph.files.output.streams import open_output
+from embedgraph.files.output.vectors import (
     SPACE,
     exact_digits,
     joined,
@@ -23,6 +18,11 @@ from embedgraph.files.vector_writer import (
     quoted,
     write_lines,
 )
+from embedgraph.files.points import BIN_TYPES, VECS_TYPES, binary_matrix
+from embedgraph.files.reading import as_lines, map_bytes, suffix
+from embedgraph.files.tables.csv_parser import parse_csv
+from embedgraph.files.tables.layout import Layout
+from embedgraph.files.tables.table import parse_rows
 from embedgraph.files.vectors import numbered
 
 

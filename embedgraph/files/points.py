@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, shorten
 from embedgraph.files.arrow import Names, as_numpy
-from embedgraph.files.column_words import LABEL_WORDS, ROW_NAME_WORDS, columns_headed, stem
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.header import first_of_count, table_from_text
-from embedgraph.files.numerals import WHOLE, has_fractions, is_number
 from embedgraph.files.reading import as_lines, map_bytes, require_room_to_parse, suffix
-from embedgraph.files.table import Table, shorten
+from embedgraph.files.tables.column_words import LABEL_WORDS, ROW_NAME_WORDS, columns_headed, stem
+from embedgraph.files.tables.header import first_of_count, table_from_text
+from embedgraph.files.tables.numerals import WHOLE, has_fractions, is_number
+from embedgraph.files.tables.table import Table
 from embedgraph.files.totals import ends_in_exact_sum, ends_in_rounded_summary, is_summary_name
 from embedgraph.files.vectors import (
     Vectors,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from embedgraph.files.arrow import Names, as_numpy
-from embedgraph.files.numerals import any_match
+from embedgraph.files.tables.numerals import any_match
 
 log = logging.getLogger(__name__)
 

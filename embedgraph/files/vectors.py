@@ -11,17 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, Setting, shorten
 from embedgraph.files.arrow import Names, as_numpy, lines_of, text_array, text_buffers
-from embedgraph.files.column_words import ROW_NAME_WORDS, columns_headed
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.header import table_from_text
-from embedgraph.files.layout import Layout
-from embedgraph.files.matrix_writer import row_blocks
-from embedgraph.files.numerals import any_match, has_fractions, is_number, is_value
+from embedgraph.files.output.matrices import row_blocks
 from embedgraph.files.reading import as_lines, map_bytes, read_bytes, require_room_to_parse
-from embedgraph.files.table import Table, parse_rows, shorten
+from embedgraph.files.tables.column_words import ROW_NAME_WORDS, columns_headed
+from embedgraph.files.tables.header import table_from_text
+from embedgraph.files.tables.layout import Layout
+from embedgraph.files.tables.numerals import any_match, has_fractions, is_number, is_value
+from embedgraph.files.tables.table import Table, parse_rows
 from embedgraph.files.twins import twin_hint
+from embedgraph.geometry import without_padding
 
 log = logging.getLogger(__name__)
 
@@ -40,18 +41,15 @@ class Vectors:
 
     def with_dimension(self, dimension: int) -> np.ndarray:
         """The values as float64, without the zero that the padded format adds to each."""
-        rows, width = self.values.shape
-        ends_in_zeros = not self.values[:, -1].any()
-        # A few points typed by hand may well lie on one plane; many do so only when padded.
-        is_padded = ends_in_zeros and (
-            width == dimension + 1 or (rows > width > 1 and self.values.any())
-        )
-        if width - is_padded != dimension:
+        values = without_padding(self.values, dimension)
+        if (width := values.shape[1]) != dimension:
             raise EmbedgraphError(
-                f"{self.path}: holds vectors of dimension {width - is_padded}, but -dimension is "
-                f"{dimension}; give -dimension {width - is_padded}"
+                f"{self.path}: holds vectors of dimension {width}, but ",
+                Setting("dimension"),
+                f" is {dimension}; give ",
+                Setting("dimension", width),
             )
-        return self.values[:, :dimension].astype(np.float64)
+        return values.astype(np.float64)
 
     def rows_of(self, names: Names) -> np.ndarray:
         """The row of each name, the last if it has several, or -1 if it has none."""

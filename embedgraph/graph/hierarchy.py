@@ -7,7 +7,7 @@ import numpy as np
 
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.memory import require_memory
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, Message
 from embedgraph.graph.adjacency import Adjacency
 from embedgraph.limits import MAX_CLOSURE_PAIRS
 
@@ -23,8 +23,11 @@ class CycleError(EmbedgraphError):
         super().__init__(nodes)
         self.nodes = nodes
 
-    def __str__(self) -> str:
-        return "the graph has a cycle: " + " -> ".join(map(str, [*self.nodes, self.nodes[0]]))
+    @property
+    def message(self) -> Message:
+        return Message(
+            "the graph has a cycle: ", " -> ".join(map(str, [*self.nodes, self.nodes[0]]))
+        )
 
 
 class ClosureTooLargeError(EmbedgraphError):

@@ -6,9 +6,7 @@ a graph of direct edges, a right edge leads towards a root.
 """
 
 import contextlib
-import logging
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,6 @@ from embedgraph.graph.adjacency import Adjacency, adjacency, is_among, pair_keys
 from embedgraph.graph.hierarchy import CycleError, depths
 from embedgraph.graph.sparse import as_matrix
 
-log = logging.getLogger(__name__)
-
-MOST_EDGES_SHOWN = 100
 SAMPLED_PATHS = 4096
 LEAST_TRANSITIVITY = 0.5  # A graph with more is taken to list its closure.
 LEAST_UNLISTED_PAIRS = 3  # An edge that closes no cycle is left alone if it implies fewer.
@@ -58,20 +53,6 @@ def reversed_edges(edges: np.ndarray, graph: Adjacency) -> np.ndarray:
             return np.vstack([wrong, more])
         raise
     return wrong
-
-
-def warn_of_reversals(
-    edges: np.ndarray, left_out: np.ndarray, describe: Callable[[int], str]
-) -> None:
-    """Log the rows of `edges` that were left out. `describe` gives the text for a row."""
-    if len(left_out) and len(rows := np.flatnonzero(is_among(edges, left_out))):
-        shown = [describe(int(row)) for row in rows[:MOST_EDGES_SHOWN]]
-        if len(rows) > len(shown):
-            shown.append(f"and {len(rows) - len(shown):,} more")
-        heading = (
-            f"left out {len(rows):,} of the edges, which run against the rest of the hierarchy:"
-        )
-        log.warning("\n  ".join([heading, *shown]))
 
 
 class _TooManyCyclesError(Exception):

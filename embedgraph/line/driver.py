@@ -5,43 +5,28 @@ from contextlib import closing
 
 import numpy as np
 
-from embedgraph.compute.cluster import Cluster
 from embedgraph.errors import EmbedgraphError
-from embedgraph.graph.start import Start
-from embedgraph.line.backends import make_steps
-from embedgraph.line.model import stored_scale, to_unit_length
-from embedgraph.line.plan import make_graph, make_schedule
-from embedgraph.line.settings import LineSettings
-from embedgraph.line.steps import Report
+from embedgraph.geometry import to_unit_length
+from embedgraph.line.backend import Report, Steps
+from embedgraph.line.model import stored_scale
+from embedgraph.line.plan import Schedule
+from embedgraph.start import Start
 
 LARGEST_VALUE = 1e4  # No sound run comes near this, nor near the next.
 LARGEST_LOSS_PER_PAIR = 100.0
+DIVERGED = "training diverged, and no vectors were kept; lower the learning rate"
 
 Progress = Callable[[float, float], object]
 
 
-class DivergenceError(EmbedgraphError):
-    def __str__(self) -> str:
-        return "training diverged, and no vectors were kept; lower the learning rate"
-
-
 class LineTrainer:
-    """`weights`, if any, are finite and not negative. Repeated edges add up."""
-
-    def __init__(
-        self,
-        edges: np.ndarray,
-        weights: np.ndarray | None,
-        node_count: int,
-        settings: LineSettings,
-        start: Start | None = None,
-        cluster: Cluster | None = None,
-    ) -> None:
-        self.settings, self.start = settings, start
-        graph = make_graph(edges, weights, node_count, settings)
-        self.schedule = make_schedule(graph, settings)
-        self.samples, self.loss = self.schedule.samples, 0.0
-        self.steps = make_steps(graph, self.schedule, start, cluster)
+    def __init__(self, steps: Steps, schedule: Schedule, start: Start | None) -> None:
+        self.steps = steps
+        self.schedule = schedule
+        self.start = start
+        self.settings = schedule.settings
+        self.samples = schedule.samples
+        self.loss = 0.0
 
     def run(self, interval: int, progress: Progress) -> Iterator[int]:
         """Train, yielding the epochs done every `interval`. `progress` gets samples and loss."""
@@ -55,24 +40,23 @@ class LineTrainer:
             if first + pause <= total:
                 yield (first + pause) // per_epoch
 
-    def train(self, progress: Progress = lambda samples, loss: None) -> np.ndarray:
-        """The whole run, and its vectors."""
+    def train(self, progress: Progress = lambda samples, loss: None) -> None:
+        """Train to the end without a pause."""
         for _ in self.run(0, progress):
             pass
-        return np.require(self.vectors(last=True), requirements=["C", "E"])
 
     def _note_loss(self, report: Report) -> None:
         if report.loss_count:
             self.loss = float(report.loss_sum / report.loss_count)
         pairs = 1 + self.settings.number_negatives * self.settings.negative_weight
         if not self.loss < LARGEST_LOSS_PER_PAIR * pairs:
-            raise DivergenceError
+            raise EmbedgraphError(DIVERGED)
 
     def vectors(self, last: bool = False) -> np.ndarray:
         """The vectors as they stand. The `last` call saves a copy by using up the model."""
         settings, vectors = self.settings, self.steps.vertices(last)
         if not (vectors.min() > -LARGEST_VALUE and vectors.max() < LARGEST_VALUE):
-            raise DivergenceError
+            raise EmbedgraphError(DIVERGED)
         if settings.order == "both":
             for part in settings.parts():
                 to_unit_length(vectors[:, part.columns])

@@ -9,9 +9,9 @@ from embedgraph.compute.jit import kernel, signed
 from embedgraph.compute.memory import aligned_zeros
 from embedgraph.compute.random import random_bits, stream_key
 from embedgraph.compute.threads import Workers
-from embedgraph.graph.start import Start
-from embedgraph.line.group_kernel import Model, row_shape
+from embedgraph.line.cpu.group_kernel import Model, row_shape
 from embedgraph.line.settings import LineSettings, Part
+from embedgraph.start import Start
 
 VALUES_PER_SLICE = 2**22
 START_STREAM = 3  # Stream 0 is the walks', and 1 and 2 are the orders' samples.
@@ -70,9 +70,3 @@ def make_model(
     frozen_context = frozen if part.order == 1 else np.zeros(len(context), bool)
     switches = Constant(frozen.any()), Constant(settings.weight_decay > 0)
     return Model(vertex, context, *row_shape(part.dimension), frozen, frozen_context, *switches)
-
-
-def to_unit_length(vectors: np.ndarray) -> None:
-    """Scale each row in place. A row of zeros stays so."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
-    vectors /= np.where(lengths > 0, lengths, 1)[:, None]

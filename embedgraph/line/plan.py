@@ -13,7 +13,7 @@ import numpy as np
 
 from embedgraph.line import grid
 from embedgraph.line.settings import LineSettings
-from embedgraph.line.weights import relative, without_zeros
+from embedgraph.line.weights import relative
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ SWEEPS_WANTED = 4, 32  # In a short run: few make the rate fall in jumps, many m
 PRODUCTS_PER_STRETCH = 1e9  # About a tenth of a second for a thread.
 
 
-class Graph(NamedTuple):
+class TrainingGraph(NamedTuple):
     edges: np.ndarray  # As they were listed: `settings.directed` says whether they go both ways.
     weights: np.ndarray | None  # Above 0 and at most 1, or None if all are equal.
     noise: np.ndarray  # Each node's weight as a negative.
@@ -54,10 +54,10 @@ def stretch_samples(settings: LineSettings) -> float:
     return PRODUCTS_PER_STRETCH / ((2 * settings.dimension + 32) * (settings.number_negatives + 2))
 
 
-def make_graph(
+def training_graph(
     edges: np.ndarray, weights: np.ndarray | None, node_count: int, settings: LineSettings
-) -> Graph:
-    edges, weights = without_zeros(edges, weights)
+) -> TrainingGraph:
+    """`weights`, if any, are above 0. Repeated edges add up."""
     weights = relative(weights)
     outgoing, incoming = grid.degrees(edges, weights, node_count)
     degrees = outgoing + incoming
@@ -72,10 +72,10 @@ def make_graph(
         blocks = grid.deal_blocks(outgoing, incoming, noise, len(edges))
     else:
         blocks = grid.deal_blocks(degrees, degrees, noise, 2 * len(edges))
-    return Graph(edges, weights, noise, blocks)
+    return TrainingGraph(edges, weights, noise, blocks)
 
 
-def make_schedule(graph: Graph, settings: LineSettings) -> Schedule:
+def make_schedule(graph: TrainingGraph, settings: LineSettings) -> Schedule:
     edge_count, cell_count = len(graph.edges), graph.blocks.size**2
     samples = settings.sample_count(edge_count)
     epochs = samples / edge_count

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from embedgraph import limits
-from embedgraph.compute.devices import check_device
-from embedgraph.errors import SettingError, check_positive, check_range
+from embedgraph.errors import Setting, SettingError, check_choice, check_positive, check_range
+from embedgraph.settings import Settings
 
 ORDERS = ("1", "2", "both")
-PRESETS = ("quality",)
-# Each pair says one thing in two ways, so giving one sets the other's default aside.
+PRESETS = ("quality", "cpp", "class")
+# Each pair says one thing in two ways, so a user may give only one of them.
 ALTERNATIVES = (("epochs", "samples"), ("lr_decay", "end_lr"))
 
 
@@ -26,16 +26,17 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LineSettings:
+class LineSettings(Settings):
     """The defaults are those of the `FirstOrderLINE` class."""
 
+    preset: str = "class"  # Where the values of the settings that were not given come from.
     order: str = "1"
     dimension: int = 100
     epochs: int | None = 2000  # An epoch has a sample for each edge that was listed.
-    samples: float | None = None  # In millions.
+    samples: float | None = None  # In millions. It overrules the epochs.
     start_lr: float = 0.01
     lr_decay: float | None = 0.999  # For each epoch.
-    end_lr: float | None = None  # With neither this nor a decay, 1e-4 of the start.
+    end_lr: float | None = None  # It overrules the decay. With neither, 1e-4 of the start.
     number_negatives: int = 1
     negative_weight: float = 1.0
     distribution_power: float = 1.0
@@ -45,13 +46,12 @@ class LineSettings:
     weight_decay: float = 0.0
     normalize: bool = False
     scaled_scores: bool = True  # Start in ±1 and divide scores by sqrt(D), or start in ±0.5 / D.
-    threads: int | None = None
     seed: int = 123675
-    device: str = "cpu"
 
     def __post_init__(self) -> None:
-        if self.order not in ORDERS:
-            raise SettingError("order", f"must be 1, 2 or both, not {self.order}")
+        super().__post_init__()
+        check_choice("preset", self.preset, PRESETS)
+        check_choice("order", self.order, ORDERS)
         check_range("dimension", self.dimension, 1 + (self.order == "both"), limits.MAX_DIMENSION)
         check_range("epochs", self.epochs, 0, 10**9)
         check_range("samples", self.samples, 0, 10**9)
@@ -64,16 +64,25 @@ class LineSettings:
         check_range("distribution_power", self.distribution_power, 0)
         check_range("walk_length", self.walk_length, 1, 100)
         check_range("weight_decay", self.weight_decay, 0, 1)
-        check_range("threads", self.threads, 1, limits.MAX_THREADS)
-        check_range("seed", self.seed, 0, limits.MAX_SEED)
-        check_device(self.device)
+        for first, second in ALTERNATIVES:
+            if {first, second} <= self.given:
+                raise SettingError(second, "and ", Setting(first), " are alternatives; give one")
+
+    def with_preset(self, node_count: int, edge_count: int) -> Self:
+        """These settings, completed by the preset's values for a graph of this size."""
+        values = {} if self.preset == "class" else dict(CPP_DEFAULTS)
+        if self.preset == "quality":
+            values |= _quality_values(node_count, edge_count)
+        if "epochs" in self.given:
+            values.pop("samples", None)
+        return self.with_defaults(values)
 
     def sample_count(self, edge_count: int) -> float:
         return (self.epochs or 0) * edge_count if self.samples is None else self.samples * 1e6
 
     def learning_rate(self, epoch: Any, progress: Any) -> Any:
         """The rate in a whole-numbered `epoch`, `progress` of the way through. Takes arrays too."""
-        if self.lr_decay is not None:
+        if self.end_lr is None and self.lr_decay is not None:
             return self.start_lr * self.lr_decay**epoch
         end = 1e-4 * self.start_lr if self.end_lr is None else self.end_lr
         return self.start_lr + (end - self.start_lr) * progress
@@ -89,7 +98,7 @@ CPP_DEFAULTS: dict[str, Any] = {
     "order": "2",
     "samples": 1.0,
     "start_lr": 0.025,
-    "end_lr": None,
+    "lr_decay": None,
     "number_negatives": 5,
     "distribution_power": 0.75,
     "directed": True,
@@ -98,14 +107,13 @@ CPP_DEFAULTS: dict[str, Any] = {
 }
 
 
-def preset_values(name: str, node_count: int, edge_count: int) -> dict[str, Any]:
-    if name not in PRESETS:
-        raise SettingError("preset", f"{name!r} is not known")
+def _quality_values(node_count: int, edge_count: int) -> dict[str, Any]:
+    """How the quality preset differs from the C++ defaults."""
     # Sparse graphs need longer walks to see enough of each node's surroundings, and more decay not
     # to overfit them. Large graphs get fewer samples for each node, to keep the time in bounds.
     degree = max(2 * edge_count / node_count, 1.0)
     samples_per_node = min(20_000, max(2e6 / math.sqrt(node_count), 1000))
-    return CPP_DEFAULTS | {
+    return {
         "directed": False,
         "temper_weights": True,
         "samples": samples_per_node * node_count / 1e6,
@@ -114,18 +122,3 @@ def preset_values(name: str, node_count: int, edge_count: int) -> dict[str, Any]
         "walk_length": 2 if degree >= 8 else 3,
         "weight_decay": 0.055 / math.sqrt(degree),
     }
-
-
-def layered(*layers: dict[str, Any]) -> LineSettings:
-    """Settings from several sets of values, each overruling those before it."""
-    values: dict[str, Any] = {}
-    for layer in layers:
-        for first, second in ALTERNATIVES:
-            if first in layer and second in layer:
-                raise SettingError(
-                    second, f"and {first.replace('_', '-')} are alternatives; give one"
-                )
-            if first in layer or second in layer:
-                values |= {first: None, second: None}
-        values |= layer
-    return LineSettings(**values)

@@ -13,7 +13,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.graph.adjacency import both_ways
 from embedgraph.graph.alias import alias_table, alias_tables, draw_one
 from embedgraph.line import grid
-from embedgraph.line.plan import Graph, Schedule
+from embedgraph.line.plan import Schedule, TrainingGraph
 from embedgraph.line.weights import as_copies
 
 LEAST_WALKS = 2**20  # Drawn at a time.
@@ -28,7 +28,7 @@ class Walker(NamedTuple):
     later_steps: np.ndarray  # Likewise, one for each node.
 
 
-def make_walker(graph: Graph, directed: bool) -> Walker:
+def make_walker(graph: TrainingGraph, directed: bool) -> Walker:
     edges, weights = as_copies(graph.edges, graph.weights)
     if not directed:
         edges = both_ways(edges)

@@ -7,8 +7,8 @@ import numpy as np
 from embedgraph.compute.memory import require_memory
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
+from embedgraph.geometry import unit_rows
 from embedgraph.metrics.logistic import Regression
-from embedgraph.metrics.unit_rows import unit_rows
 
 LABELS_AT_ONCE = 10
 

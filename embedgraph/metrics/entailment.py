@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from embedgraph.geometry import ball_distances, row_norms
 from embedgraph.graph.adjacency import Adjacency
-from embedgraph.poincare import ball
 
 SEVERITY = 1000.0
 NUMBERS_PER_BLOCK = 2**18
@@ -21,9 +21,9 @@ def is_a_scores(points: np.ndarray, senses: Adjacency, pairs: np.ndarray) -> np.
     places = np.column_stack(np.divmod(np.arange(len(owners)) - firsts[owners], counts[owners, 1]))
     rows = senses.targets[senses.starts[pairs[owners]] + places]
     blocks = np.array_split(rows, 1 + len(rows) * points.shape[1] // NUMBERS_PER_BLOCK)
-    distances = np.concatenate([ball.distances(*points[block.T]) for block in blocks])
+    distances = np.concatenate([ball_distances(*points[block.T]) for block in blocks])
     nearest = np.lexsort((distances, owners))[firsts]
-    child_norms, parent_norms = ball.norms(points)[rows[nearest].T]
+    child_norms, parent_norms = row_norms(points)[rows[nearest].T]
     return -(1 + SEVERITY * (parent_norms - child_norms)) * distances[nearest]
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from embedgraph.compute.threads import Workers
+from embedgraph.geometry import unit_rows
 from embedgraph.graph.adjacency import adjacency
 from embedgraph.graph.sparse import as_matrix
 from embedgraph.metrics.ranking import Ranking, ball_scales, listed_within
-from embedgraph.metrics.unit_rows import unit_rows
 
 SCORES_PER_BLOCK = 2**24
 

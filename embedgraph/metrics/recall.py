@@ -4,7 +4,7 @@ import numpy as np
 
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.rsfk.geometry import make_geometry
+from embedgraph.rsfk.metric import make_geometry
 from embedgraph.rsfk.reference import Reference
 
 

@@ -4,25 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from embedgraph.metrics.unit_rows import unit_rows
+from embedgraph.geometry import ROUNDED_NORM, row_norms, unit_rows
 from embedgraph.plot.geodesics import hyperbolic_radii
-from embedgraph.poincare import ball
 
 CROWDED_NORM = 0.99
 DEEP_SHARE, DEEP_NORM = 0.9, 0.975  # This share of the nodes is drawn within this norm.
 
 
-def without_padding(values: np.ndarray) -> np.ndarray:
-    """The original `poincare` ends each row with a 0."""
-    return values[:, :-1] if values.shape[1] > 2 and not values[:, -1].any() else values
-
-
 def likely_metric(values: np.ndarray) -> str:
     """Vectors that lie in the unit ball, and are not just of unit length, are Poincaré points."""
     with np.errstate(over="ignore"):
-        norms = ball.norms(values)
-    are_unit = norms.any() and np.allclose(norms[norms > 0], 1, rtol=0, atol=ball.ROUNDED_NORM - 1)
-    if norms.max() <= ball.ROUNDED_NORM and not are_unit:
+        norms = row_norms(values)
+    are_unit = norms.any() and np.allclose(norms[norms > 0], 1, rtol=0, atol=ROUNDED_NORM - 1)
+    if norms.max() <= ROUNDED_NORM and not are_unit:
         return "poincare"
     return "cosine" if values.shape[1] > 2 else "euclidean"
 

@@ -10,7 +10,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.graph.sparse import sparse_graph
 from embedgraph.plot.repulsion import repulsion, tree_order
 from embedgraph.plot.settings import PHASES
-from embedgraph.rsfk.search import search
+from embedgraph.rsfk.driver import search
 from embedgraph.rsfk.settings import SearchSettings
 
 PERPLEXITY = 30

@@ -8,9 +8,9 @@ from embedgraph.compute import simd
 from embedgraph.compute.constant import Constant, holds_constants
 from embedgraph.compute.jit import inline
 from embedgraph.compute.simd import Vector, load, maximum, minimum, store
-from embedgraph.poincare.ball import BOUNDARY_NORM, LEAST_ROOM
+from embedgraph.geometry import BOUNDARY_NORM, LEAST_ROOM
 from embedgraph.poincare.rows import SUM_LANES
-from embedgraph.poincare.settings import SgdSettings
+from embedgraph.poincare.settings import PoincareSettings
 
 PADE_REACH = 2.0
 # Past this, 1 - tanh(step / 2) is too small for float64 to place the end of the step.
@@ -25,7 +25,7 @@ class Rule(NamedTuple):
     halvings: Constant  # Times that a step is halved to bring it within PADE_REACH.
 
 
-def make_rule(settings: SgdSettings) -> Rule:
+def make_rule(settings: PoincareSettings) -> Rule:
     # The probabilities sum to 1, so no step exceeds twice the rate.
     longest = min(float(settings.max_step_size), 2.0 * max(settings.start_lr, settings.end_lr))
     if settings.retraction_updates:

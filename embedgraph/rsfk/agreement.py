@@ -17,8 +17,8 @@ from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, kernel, signed
 from embedgraph.compute.memory import aligned_zeros
 from embedgraph.rsfk.backend import ListSteps
+from embedgraph.rsfk.cpu.tree import QUERY_START, QUERY_STOP, START, STOP
 from embedgraph.rsfk.lists import EMPTY, LEVEL_OFFSET, NO_ID
-from embedgraph.rsfk.tree import QUERY_START, QUERY_STOP, START, STOP
 
 TREES_KEPT = 32  # A byte for each, so that one vector compares two points' leaves.
 FEWEST_TREES = 3  # Fewer cannot tell a neighbour met by luck from one that is always met.

@@ -12,8 +12,8 @@ import numpy as np
 from embedgraph.compute.memory import round_up
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.costs import Costs
-from embedgraph.rsfk.geometry import Geometry
 from embedgraph.rsfk.lists import CHUNK, EMPTY
+from embedgraph.rsfk.metric import Geometry
 
 SPARE_PLACES = 4  # The gap that they open behind the K-th is what makes the proof succeed.
 

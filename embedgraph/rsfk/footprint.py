@@ -4,11 +4,11 @@ import numpy as np
 
 from embedgraph.compute.memory import round_up
 from embedgraph.rsfk.agreement import TREES_KEPT
-from embedgraph.rsfk.codes import CODES
-from embedgraph.rsfk.geometry import stored_type
+from embedgraph.rsfk.cpu.codes import CODES
+from embedgraph.rsfk.cpu.sketch import LONGEST_SKETCH_LIST, sketch_width
 from embedgraph.rsfk.lists import list_length
+from embedgraph.rsfk.metric import stored_type
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.sketch import LONGEST_SKETCH_LIST, sketch_width
 
 BOOKKEEPING = 48 + TREES_KEPT  # A point's factors, orders, scratch space in a tree, and leaves.
 BYTES_PER_PLACE = 12  # A key in a list, and its id in the snapshot that exploring reads.

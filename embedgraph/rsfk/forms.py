@@ -8,11 +8,11 @@ import numpy as np
 from embedgraph.compute.memory import round_up
 from embedgraph.rsfk.audit import FIRST_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import Backend
-from embedgraph.rsfk.exact import Truth
+from embedgraph.rsfk.cpu.searcher import Truth
+from embedgraph.rsfk.cpu.sketch import LONGEST_SKETCH_LIST
 from embedgraph.rsfk.lists import CHUNK
 from embedgraph.rsfk.recall import miss_bound
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.sketch import LONGEST_SKETCH_LIST
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from embedgraph.rsfk.agreement import FEWEST_TREES, Agreement
 from embedgraph.rsfk.backend import Backend, ListSteps
-from embedgraph.rsfk.exact import Truth
-from embedgraph.rsfk.explore import reaches
+from embedgraph.rsfk.cpu.explore import reaches
+from embedgraph.rsfk.cpu.searcher import Truth
+from embedgraph.rsfk.cpu.tree import DEPTH, START, STOP
 from embedgraph.rsfk.recall import miss_bound
-from embedgraph.rsfk.tree import DEPTH, START, STOP
 
 WIDTHS = 0.25, 0.4, 0.6, 1.0  # Of exploring, as shares of a list's length.
 WIDEST = 48

@@ -16,7 +16,7 @@ from embedgraph.compute.blas import one_blas_thread
 from embedgraph.compute.constant import Constant
 from embedgraph.compute.jit import inline, kernel, shared
 from embedgraph.compute.threads import Workers
-from embedgraph.poincare import ball
+from embedgraph.geometry import row_norms, with_some_room
 from embedgraph.rsfk.recall import row_recalls
 
 LANES = 32
@@ -138,10 +138,9 @@ class Reference:
         if self.metric == "cosine":
             if given.dtype.itemsize >= 8:  # Then squares could overflow.
                 values = values / np.abs(values).max(axis=1, keepdims=True)
-            values = values / ball.norms(values)[:, None]
+            values = values / row_norms(values)[:, None]
         elif self.metric == "poincare":
-            values = values.copy()
-            ball.pull_back(values, 1 - 2**-52, 1 - 2**-51)
+            values = with_some_room(values)
             weights = (1 - np.einsum("ij,ij->i", values, values)) ** -0.5
         values = values.view()
         values.flags.writeable = False  # numba would compile apart for a writable array.

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from embedgraph import limits
-from embedgraph.compute.devices import check_device
-from embedgraph.errors import SettingError, check_positive, check_range
+from embedgraph.errors import check_choice, check_positive, check_range
+from embedgraph.settings import Settings
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "poincare")
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchSettings:
+class SearchSettings(Settings):
     """A setting left as None is chosen for the data."""
 
     number_neighbors: int = 32
@@ -22,16 +22,12 @@ class SearchSettings:
     max_tree_children: int | None = None
     max_tree_depth: int = 5000
     nn_exploring_factor: int | None = None
-    threads: int | None = None
     seed: int = 0
-    device: str = "cpu"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_range("number_neighbors", self.number_neighbors, 1, limits.MAX_NEIGHBORS)
-        if self.metric not in METRICS:
-            raise SettingError(
-                "metric", f"must be one of {', '.join(METRICS)}, not {self.metric!r}"
-            )
+        check_choice("metric", self.metric, METRICS)
         check_positive("recall", self.recall)
         check_range("recall", self.recall, 0, 1)
         check_range("n_trees", self.n_trees, 1)
@@ -44,9 +40,6 @@ class SearchSettings:
         )
         check_range("max_tree_depth", self.max_tree_depth, 1, limits.MAX_NODES)
         check_range("nn_exploring_factor", self.nn_exploring_factor, 0)
-        check_range("threads", self.threads, 1, limits.MAX_THREADS)
-        check_range("seed", self.seed, 0, limits.MAX_SEED)
-        check_device(self.device)
 
     @property
     def target(self) -> float:

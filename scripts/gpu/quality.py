@@ -7,16 +7,17 @@ from unittest.mock import patch
 import numpy as np
 
 from embedgraph.graph.adjacency import adjacency
-from embedgraph.line import cuda_steps as line_steps
-from embedgraph.line.driver import LineTrainer
-from embedgraph.line.settings import CPP_DEFAULTS, layered
+from embedgraph.graph.graph import Graph
+from embedgraph.line.cuda import steps as line_steps
+from embedgraph.line.run import run as run_line
+from embedgraph.line.settings import LineSettings
 from embedgraph.metrics.classification import score_classification
 from embedgraph.metrics.recall import score_recall
 from embedgraph.metrics.reconstruction import score_reconstruction
-from embedgraph.poincare import cuda_steps as sgd_steps
-from embedgraph.poincare.settings import SgdSettings
-from embedgraph.poincare.sgd import SgdTrainer
-from embedgraph.rsfk.search import find_neighbors
+from embedgraph.poincare.cuda import steps as sgd_steps
+from embedgraph.poincare.run import sgd_trainer
+from embedgraph.poincare.settings import PoincareSettings
+from embedgraph.rsfk.driver import find_neighbors
 from embedgraph.rsfk.settings import SearchSettings
 from scripts.gpu import data
 from scripts.gpu.figures import report, sized
@@ -42,9 +43,8 @@ def line() -> None:
 
         def micro_f1(device: str, seed: int, order: str = order) -> float:
             chosen = {"order": order, "device": device, "seed": seed}
-            vectors = LineTrainer(
-                edges, None, nodes, layered(CPP_DEFAULTS, options, chosen)
-            ).train()
+            settings = LineSettings.of(preset="cpp", **options, **chosen)
+            vectors = run_line(Graph(np.arange(nodes), edges), settings).vectors
             return 100 * score_classification(vectors, labels, splits=1)[0, 0]
 
         compare(f"LINE order {order}: micro F1", micro_f1, 0.7)
@@ -67,12 +67,12 @@ def _sgd_on(name: str, epochs: int) -> None:
     edges, nodes = data.hierarchy(large=name == "nouns")
     graph = adjacency(edges, nodes)
     sources = np.random.default_rng(1).permutation(np.flatnonzero(graph.degrees()))[:3000]
-    recipe = SgdSettings(
+    recipe = PoincareSettings(
         dimension=10, epochs=sized(epochs, 1), start_lr=0.5, end_lr=0.5, number_negatives=20
     )
 
     def score(device: str, seed: int) -> float:
-        trainer = SgdTrainer(edges, nodes, replace(recipe, device=device, seed=seed))
+        trainer = sgd_trainer(edges, nodes, replace(recipe, device=device, seed=seed))
         list(trainer.run())
         return score_reconstruction(trainer.vectors(), graph, sources).map
 

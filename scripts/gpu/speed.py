@@ -6,21 +6,16 @@ from functools import partial
 import numpy as np
 
 from embedgraph.compute.threads import usable_cores
-from embedgraph.line.backends import make_steps
-from embedgraph.line.plan import make_graph, make_schedule
-from embedgraph.line.settings import CPP_DEFAULTS, layered
-from embedgraph.line.steps import Steps
+from embedgraph.graph.graph import Graph
+from embedgraph.line.run import make_trainer
+from embedgraph.line.settings import LineSettings
 from embedgraph.metrics.recall import score_recall
-from embedgraph.poincare.settings import SgdSettings
-from embedgraph.poincare.sgd import SgdTrainer
-from embedgraph.rsfk.search import Neighbors, find_neighbors
+from embedgraph.poincare.run import sgd_trainer
+from embedgraph.poincare.settings import PoincareSettings
+from embedgraph.rsfk.driver import Neighbors, find_neighbors
 from embedgraph.rsfk.settings import SearchSettings
 from scripts.gpu import data
 from scripts.gpu.figures import on_h100, report, seconds, sized
-
-
-def _train(steps: Steps, sweeps: int) -> None:
-    list(steps.train(range(sweeps)))
 
 
 def line() -> None:
@@ -28,21 +23,18 @@ def line() -> None:
     edges = data.network(nodes, 10 * nodes)
     for device, millions, bounds in ("cuda", 500, on_h100(at_least=250)), ("cpu", 50, {}):
         chosen = {"dimension": 128, "samples": sized(millions, 0.005), "device": device}
-        settings = layered(CPP_DEFAULTS, {"directed": False}, chosen)
-        graph = make_graph(edges, None, nodes, settings)
-        schedule = make_schedule(graph, settings)
-        taken = seconds(
-            partial(_train, make_steps(graph, schedule, None, None), schedule.sweeps), 3
-        )
+        settings = LineSettings.of(preset="cpp", directed=False, **chosen)
+        trainer = make_trainer(Graph(np.arange(nodes), edges), settings)
+        taken = seconds(trainer.train, 3)
         name = f"LINE, {nodes:,} nodes, dimension 128, 5 negatives, {device}"
-        report(name, schedule.samples / taken / 1e6, "M samples/s", **bounds)
+        report(name, trainer.samples / taken / 1e6, "M samples/s", **bounds)
 
 
 def sgd() -> None:
     edges, nodes = data.hierarchy(large=True)
-    settings = SgdSettings(dimension=10, number_negatives=50, epochs=6, threads=usable_cores())
+    settings = PoincareSettings(dimension=10, number_negatives=50, epochs=6, threads=usable_cores())
     for device, bounds in ("cuda", on_h100(at_most=10)), ("cpu", {}):
-        epochs = SgdTrainer(edges, nodes, replace(settings, device=device)).run()
+        epochs = sgd_trainer(edges, nodes, replace(settings, device=device)).run()
         name = f"SGD epoch, {nodes:,} nodes, dimension 10, 50 negatives, {device}"
         report(name, 1000 * seconds(partial(next, epochs)), "ms", **bounds)
 

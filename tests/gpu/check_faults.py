@@ -18,11 +18,11 @@ FAULTS = {
     ("compute/cuda/arrays.cu", "test_device.py::test_arrays_go_up_and_down_and_are_taken_from"): [
         ("take_words", "if (at >= total) return;", ""),
     ],
-    ("line/groups.cu", "test_line_kernels.py::test_groups_match_numpy"): [
+    ("line/cuda/groups.cu", "test_line_kernels.py::test_groups_match_numpy"): [
         ("train_groups", "sum_lanes<SHUFFLED, GROUP>", "sum_lanes<GROUP, GROUP>"),
         ("train_groups", "= score;\n        __syncthreads();", "= score;"),
     ],
-    ("poincare/sgd.cu", "test_poincare_kernels.py::test_a_batch_sums_its_moves"): [
+    ("poincare/cuda/sgd.cu", "test_poincare_kernels.py::test_a_batch_sums_its_moves"): [
         (
             "sum_moves",
             "own.gap);\n            __syncwarp();\n",

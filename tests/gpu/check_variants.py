@@ -9,8 +9,8 @@ from embedgraph.compute.cache_files import read_entry, write_entry
 from embedgraph.compute.cuda import compiler
 from embedgraph.compute.cuda.kernels import DECLARATION
 from embedgraph.limits import MAX_DIMENSION
-from embedgraph.line.cuda_steps import Team
-from embedgraph.poincare.cuda_steps import macros as sgd_macros
+from embedgraph.line.cuda.steps import Team
+from embedgraph.poincare.cuda.steps import macros as sgd_macros
 
 DIMENSIONS = range(1, MAX_DIMENSION + 1)
 
@@ -29,8 +29,8 @@ FLOATS = rows(4, 1, 3, 25, 1024) + rows(8, 2, 16, 2048)
 CODES = rows(2, 2, 4, 14, 16, 98, 512)
 VARIANTS = {
     "compute/cuda/arrays.cu": [{}],
-    "line/groups.cu": distinct(Team.for_width(width).macros() for width in DIMENSIONS),
-    "poincare/sgd.cu": distinct(map(sgd_macros, DIMENSIONS)),
+    "line/cuda/groups.cu": distinct(Team.for_width(width).macros() for width in DIMENSIONS),
+    "poincare/cuda/sgd.cu": distinct(map(sgd_macros, DIMENSIONS)),
     "rsfk/cuda/lists.cu": [{}],
     "rsfk/cuda/codes.cu": FLOATS,
     "rsfk/cuda/finish.cu": FLOATS,

@@ -1,4 +1,4 @@
-#include "poincare/negatives.cuh"
+#include "poincare/cuda/negatives.cuh"
 
 // Each warp draws a row of negatives for node 0.
 KERNEL(WARP) draw_many(

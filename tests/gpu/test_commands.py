@@ -18,9 +18,10 @@ from test_rsfk_search import HARD, curved, hard_points, search
 from embedgraph import LINE, RSFK, FirstOrderLINE, PoincareEmbedding, RSFKTransformer
 from embedgraph.compute.cuda.kernels import Kernel
 from embedgraph.files.vectors import read_vectors
-from embedgraph.poincare import ball, cuda_steps
+from embedgraph.geometry import ball_distances, row_norms
+from embedgraph.poincare.cuda import steps as cuda_steps
 from embedgraph.rsfk.costs import Costs
-from embedgraph.rsfk.search import partition
+from embedgraph.rsfk.driver import partition
 from embedgraph.rsfk.settings import SearchSettings
 from gpu.conftest import ON_GPU
 
@@ -95,7 +96,7 @@ def test_golden_steps(rule, name, monkeypatch):
 @pytest.mark.parametrize("more", ["", "-retraction-updates 1", "-max-step-size 1000"])
 def test_huge_rates_stay_inside_the_ball(more):
     poincare.train(f"-start-lr 1000 -end-lr 1000 -epochs 30 -burn-in-epochs 1 -device cuda {more}")
-    assert ball.norms(read_vectors("v.csv").values).max() < 1
+    assert row_norms(read_vectors("v.csv").values).max() < 1
 
 
 def test_only_the_hierarchy_fit_says_that_it_stays_on_the_cpu():
@@ -164,7 +165,7 @@ def test_the_poincare_metric_is_exact_near_the_boundary(options, rng):
     angles, radii = rng.normal(0, 1e-7, 200), 1 - 10 ** rng.uniform(-9, -6, 200)
     points = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     found = search(points, metric="poincare", number_neighbors=6, device="cuda", **options)
-    exact = np.sort(ball.distances(points[:, None], points))[:, :6]
+    exact = np.sort(ball_distances(points[:, None], points))[:, :6]
     np.testing.assert_allclose(found.distances, exact, rtol=1e-5)
 
 

@@ -6,10 +6,11 @@ from embedgraph.compute.jit import kernel
 from embedgraph.compute.random import random_bits
 from embedgraph.compute.threads import Workers
 from embedgraph.graph.alias import alias_table, draw_one
-from embedgraph.graph.start import Start
-from embedgraph.line import cuda_steps, walks
-from embedgraph.line.plan import make_graph, make_schedule
-from embedgraph.line.settings import layered
+from embedgraph.line import walks
+from embedgraph.line.cuda import steps as cuda_steps
+from embedgraph.line.plan import make_schedule, training_graph
+from embedgraph.line.settings import LineSettings
+from embedgraph.start import Start
 
 pytestmark = pytest.mark.usefixtures("both_ways")
 
@@ -59,10 +60,12 @@ def check_against_numpy(rng, *, nodes=300, samples=203, weighted=False, frozen=(
     """At a rate so low that the order of the groups, which is the GPU's to choose, hardly tells."""
     rates = {"start_lr": 4e-4, "end_lr": 1e-4}
     usual = {"samples": samples / 1e6, "negative_weight": 1.5, "weight_decay": 0.3} | rates
-    settings = layered(usual | {"distribution_power": 0.75, "scaled_scores": False} | options)
+    settings = LineSettings(
+        **usual | {"distribution_power": 0.75, "scaled_scores": False} | options
+    )
     edges = (nodes * rng.random((2 * nodes, 2)) ** 1.3).astype(np.uint32)
     weights = rng.choice([0.5, 1.0, 8.0], len(edges)) if weighted else None
-    graph = make_graph(edges, weights, nodes, settings)
+    graph = training_graph(edges, weights, nodes, settings)
     schedule, frozen = make_schedule(graph, settings), np.array(frozen, int)
     start = Start(frozen, np.zeros((len(frozen), settings.dimension)), frozen=True)
     steps = cuda_steps.CudaSteps(graph, schedule, start)
@@ -129,8 +132,8 @@ def test_short_launches_skip_and_repeat_no_group(rng, monkeypatch):
 
 def test_a_hub_limits_the_samples_in_flight():
     def at_once(edges):
-        settings = layered({"dimension": 8})
-        graph = make_graph(edges.astype(np.uint32), None, 2001, settings)
+        settings = LineSettings(dimension=8)
+        graph = training_graph(edges.astype(np.uint32), None, 2001, settings)
         return cuda_steps.CudaSteps(graph, make_schedule(graph, settings), None).samples_at_once
 
     leaves = np.arange(1, 2001)

@@ -9,10 +9,11 @@ from test_poincare_kernels import EPOCH_CASES, reference_epoch, reference_move, 
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.kernels import load_kernels
 from embedgraph.graph.adjacency import adjacency
-from embedgraph.graph.start import Start
-from embedgraph.poincare import cuda_steps, negatives
-from embedgraph.poincare.settings import SgdSettings
-from embedgraph.poincare.sgd import SgdTrainer
+from embedgraph.poincare import negatives
+from embedgraph.poincare.cuda import steps as cuda_steps
+from embedgraph.poincare.run import sgd_trainer
+from embedgraph.poincare.settings import PoincareSettings
+from embedgraph.start import Start
 
 pytestmark = pytest.mark.usefixtures("both_ways")
 
@@ -23,11 +24,11 @@ def test_batches_of_one_edge_match_the_hyperboloid_formulas(dimension, nodes, op
     edges = np.array([[0, 1], [2, 1], [0, 3], [4, 5], [1, 3]], np.uint32)
     chosen = {"start_lr": 1.5, "end_lr": 0.5, "init_std_dev": dimension**-0.5} | options
     settings = {"dimension": dimension, "epochs": 1, "number_negatives": nodes} | chosen
-    trainer = SgdTrainer(edges, nodes, SgdSettings(**settings, device="cuda"))
+    trainer = sgd_trainer(edges, nodes, PoincareSettings(**settings, device="cuda"))
     expected = reference_epoch(trainer.vectors(), edges, trainer.settings)
     (epoch,) = trainer.run()
     np.testing.assert_allclose(trainer.vectors(), expected, atol=1e-11, rtol=0)
-    (on_cpu,) = SgdTrainer(edges, nodes, SgdSettings(**settings)).run()
+    (on_cpu,) = sgd_trainer(edges, nodes, PoincareSettings(**settings)).run()
     assert (epoch.updates, epoch.pullbacks) == (on_cpu.updates, on_cpu.pullbacks)
     assert epoch.mean_objective == pytest.approx(on_cpu.mean_objective)
 
@@ -53,9 +54,9 @@ def test_a_batch_sums_its_moves(dimension, most_hubs, retraction, rng, monkeypat
     monkeypatch.setattr(cuda_steps, "EDGES_PER_NODE", 4)
     edges = np.column_stack([rng.integers(4, 41, 301), rng.integers(4, size=301)]).astype(np.uint32)
     options = {"start_lr": 0.5, "end_lr": 0.1, "retraction_updates": retraction, "device": "cuda"}
-    settings = SgdSettings(dimension=dimension, epochs=1, number_negatives=99, **options)
+    settings = PoincareSettings(dimension=dimension, epochs=1, number_negatives=99, **options)
     start = Start(np.array([1, 9]), rng.uniform(-0.1, 0.1, (2, dimension)), frozen=True)
-    trainer = SgdTrainer(edges, 41, settings, start)
+    trainer = sgd_trainer(edges, 41, settings, start)
     expected = trainer.vectors().copy()
     for batch, rate in enumerate(settings.learning_rate(np.array([0.25, 0.75]) + 0.5 / 301)):
         expected = reference_batch(expected, edges[batch::2], edges, rate, settings)
@@ -68,15 +69,15 @@ def test_a_batch_sums_its_moves(dimension, most_hubs, retraction, rng, monkeypat
 
 def test_equal_points_stay_where_they_are():
     start = Start(np.arange(3), np.full((3, 2), 0.3))
-    settings = SgdSettings(dimension=2, device="cuda")
-    trainer = SgdTrainer(np.array([[0, 1]], np.uint32), 3, settings, start)
+    settings = PoincareSettings(dimension=2, device="cuda")
+    trainer = sgd_trainer(np.array([[0, 1]], np.uint32), 3, settings, start)
     assert [round(epoch.mean_objective, 9) for epoch in trainer.run()] == [0.25] * 5
     np.testing.assert_array_equal(trainer.vectors(), start.points)
 
 
 def test_the_most_negatives_fit_in_shared_memory():
-    settings = SgdSettings(dimension=2, epochs=1, number_negatives=10_000, device="cuda")
-    (epoch,) = SgdTrainer(np.array([[0, 1], [2, 1]], np.uint32), 300, settings).run()
+    settings = PoincareSettings(dimension=2, epochs=1, number_negatives=10_000, device="cuda")
+    (epoch,) = sgd_trainer(np.array([[0, 1], [2, 1]], np.uint32), 300, settings).run()
     assert epoch.updates == 2 * 300
 
 

@@ -7,11 +7,11 @@ from test_rsfk_search import search
 
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.threads import Workers
+from embedgraph.rsfk.cpu.explore import reaches
+from embedgraph.rsfk.cpu.tree import DEPTH
 from embedgraph.rsfk.cuda import finish, join, space, steps
 from embedgraph.rsfk.cuda.searcher import CudaSearcher
-from embedgraph.rsfk.explore import reaches
 from embedgraph.rsfk.lists import EMPTY, NO_ID, levels_of
-from embedgraph.rsfk.tree import DEPTH
 
 pytestmark = pytest.mark.usefixtures("both_ways")
 

@@ -8,15 +8,15 @@ from embedgraph.compute.memory import require_memory
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.threads import Workers, usable_cores
 from embedgraph.errors import EmbedgraphError
+from embedgraph.geometry import BOUNDARY_NORM, pull_back
 from embedgraph.graph.hierarchy import Closure
-from embedgraph.graph.start import Start
-from embedgraph.poincare import ball
 from embedgraph.poincare.fit import frames, gradient, rivals
 from embedgraph.poincare.fit.half_space import to_ball
 from embedgraph.poincare.fit.schedule import schedule_for
 from embedgraph.poincare.fit.start import first_frames
 from embedgraph.poincare.fit.tree import spanning_tree
-from embedgraph.poincare.settings import FitSettings
+from embedgraph.poincare.settings import PoincareSettings
+from embedgraph.start import Start
 
 FIRST_SEARCHES = 8
 BYTES_PER_COORDINATE, BYTES_PER_NODE, BYTES_PER_PAIR = 56, 500, 48
@@ -24,7 +24,9 @@ NODES_PER_THREAD = 2000  # With fewer, handing out the work takes longer than do
 
 
 class HierarchyFit:
-    def __init__(self, closed: Closure, settings: FitSettings, start: Start | None = None) -> None:
+    def __init__(
+        self, closed: Closure, settings: PoincareSettings, start: Start | None = None
+    ) -> None:
         count, pairs = closed.ancestors.node_count, len(closed.ancestors.targets)
         require_memory(
             count * (BYTES_PER_COORDINATE * settings.dimension + BYTES_PER_NODE)
@@ -50,8 +52,8 @@ class HierarchyFit:
         points = to_ball(self.points.rows[self.tree.numbers, : self.settings.dimension])
         if not np.isfinite(points).all():
             raise EmbedgraphError("the hierarchy fit diverged; train this graph by SGD instead")
-        inside = ball.BOUNDARY_NORM - 1e-12
-        ball.pull_back(points, inside, inside)
+        inside = BOUNDARY_NORM - 1e-12
+        pull_back(points, inside, inside)
         if self.start is not None and self.start.frozen:
             points[self.start.nodes] = self.start.points
         return points

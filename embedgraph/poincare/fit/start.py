@@ -8,13 +8,13 @@ import numpy as np
 
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.memory import aligned_zeros
-from embedgraph.graph.start import Start
-from embedgraph.poincare import ball
+from embedgraph.geometry import row_norms
 from embedgraph.poincare.fit.frames import Frames, Parameter, Points, place
 from embedgraph.poincare.fit.gradient import SOFT_RADIUS
 from embedgraph.poincare.fit.half_space import from_ball
 from embedgraph.poincare.fit.tree import Tree
 from embedgraph.poincare.rows import row_shape
+from embedgraph.start import Start
 
 SHELL = 0.52  # Children sit this far out in their parent's ball.
 LEAST_LOG_RADIUS = -6.0  # About where the boundary is. Long paths share out what is left of it.
@@ -72,7 +72,7 @@ def _nest(tree: Tree, offset: np.ndarray, rng: np.random.Generator) -> None:
             directions = np.column_stack([np.cos(angles), np.sin(angles)])
         else:
             directions = rng.standard_normal((len(children), across))
-        offset[children, 1:] = directions * (SHELL / ball.norms(directions))[:, None]
+        offset[children, 1:] = directions * (SHELL / row_norms(directions))[:, None]
         radii = np.minimum(1 - SHELL, (1.5 if across == 2 else 0.5) * shares ** (1 / (across - 1)))
     offset[children, 0] = np.log(radii)
     if tree.children.degrees()[0] == 1:  # A single root is the origin.

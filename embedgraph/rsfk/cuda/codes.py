@@ -8,10 +8,10 @@ import numpy as np
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.gpu import open_gpu
 from embedgraph.compute.memory import round_up
-from embedgraph.rsfk.codes import centre_of
+from embedgraph.rsfk.cpu.codes import centre_of
 from embedgraph.rsfk.cuda.space import DeviceSpace
-from embedgraph.rsfk.geometry import Geometry
 from embedgraph.rsfk.lists import levels_of
+from embedgraph.rsfk.metric import Geometry
 
 TILE = 16  # Codes that a tensor core multiplies at once.
 LARGEST_CODE = 2.0**15

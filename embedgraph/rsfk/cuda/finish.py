@@ -7,7 +7,7 @@ from embedgraph.compute.cuda.arrays import DeviceArray
 from embedgraph.compute.cuda.kernels import BLOCK, USUAL_SHARED_BYTES, WARP, blocks_for
 from embedgraph.rsfk.backend import Results
 from embedgraph.rsfk.cuda.space import SCRATCH_BYTES, DeviceSpace
-from embedgraph.rsfk.geometry import Geometry
+from embedgraph.rsfk.metric import Geometry
 
 EUCLIDEAN, POINCARE, SQUARED = range(3)
 

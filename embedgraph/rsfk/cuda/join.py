@@ -6,8 +6,8 @@ from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.arrays import DeviceArray
 from embedgraph.compute.cuda.gpu import open_gpu
 from embedgraph.compute.cuda.kernels import BLOCK, WARP, blocks_for
+from embedgraph.rsfk.cpu.tree import QUERY_START, QUERY_STOP, START, STOP
 from embedgraph.rsfk.cuda.space import WORD_BYTES, DeviceSpace
-from embedgraph.rsfk.tree import QUERY_START, QUERY_STOP, START, STOP
 
 # The shape of the kernel's shared memory.
 MEMBERS, WIDEST_CHUNK = 64, 16

@@ -13,7 +13,7 @@ from embedgraph.rsfk.cuda.codes import TILE, encode
 from embedgraph.rsfk.cuda.space import SCRATCH_BYTES, DeviceSpace, float_layout, float_space
 from embedgraph.rsfk.cuda.steps import CudaSteps
 from embedgraph.rsfk.cuda.tree import Grower
-from embedgraph.rsfk.geometry import make_geometry
+from embedgraph.rsfk.metric import make_geometry
 
 NARROWEST_CODED = 9  # Fewer columns gain nothing from tensor cores, and need finer codes.
 BYTES_PER_POINT = 100  # For trees and factors.

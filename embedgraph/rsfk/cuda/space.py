@@ -9,7 +9,7 @@ from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.arrays import DeviceArray
 from embedgraph.compute.cuda.kernels import Kernels, blocks_for, load_kernels
 from embedgraph.compute.memory import round_up
-from embedgraph.rsfk.geometry import Geometry
+from embedgraph.rsfk.metric import Geometry
 
 FOLDER = Path(__file__).parent
 WORD_BYTES = 16

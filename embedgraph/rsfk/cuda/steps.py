@@ -10,10 +10,10 @@ from embedgraph.compute.cuda.arrays import DeviceArray
 from embedgraph.compute.cuda.gpu import open_gpu
 from embedgraph.compute.cuda.kernels import WARP, blocks_for, load_kernels
 from embedgraph.compute.threads import Workers
+from embedgraph.rsfk.cpu.tree import DEPTH
 from embedgraph.rsfk.cuda.join import MEMBERS, blocks_for_askers, join
 from embedgraph.rsfk.cuda.space import FOLDER, SCRATCH_BYTES, DeviceSpace
 from embedgraph.rsfk.cuda.tree import Grower
-from embedgraph.rsfk.tree import DEPTH
 
 BLOCKS_PER_PROCESSOR = 4  # Of a join.
 MEMBER_BYTES = 2**22  # That all askers meet in one round, so that they stay in cache.

@@ -5,8 +5,8 @@ import numpy as np
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.kernels import WARP, blocks_for
 from embedgraph.compute.random import stream_key
+from embedgraph.rsfk.cpu.tree import DEPTH, QUERY_START, QUERY_STOP
 from embedgraph.rsfk.cuda.space import DeviceSpace
-from embedgraph.rsfk.tree import DEPTH, QUERY_START, QUERY_STOP
 
 SPLIT_FIELDS = 11
 COUNTING_THREADS = 1024

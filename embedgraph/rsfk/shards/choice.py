@@ -6,9 +6,9 @@ import numpy as np
 
 from embedgraph.compute.cluster import Cluster
 from embedgraph.compute.memory import allowed_bytes
+from embedgraph.rsfk.driver import Neighbors, Progress, find_neighbors
 from embedgraph.rsfk.footprint import search_bytes
-from embedgraph.rsfk.geometry import check_shapes
-from embedgraph.rsfk.search import Neighbors, Progress, find_neighbors
+from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.driver import find_in_shards
 

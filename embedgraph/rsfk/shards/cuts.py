@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.geometry import make_geometry, offsets_from
+from embedgraph.rsfk.metric import make_geometry, offsets_from
 
 FARTHEST = 1e12  # In a frame's units. Outliers are held here, so that no product overflows.
 SPARE_BITS = 29  # That a float64 has beyond a float32.

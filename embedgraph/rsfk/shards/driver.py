@@ -15,13 +15,13 @@ from embedgraph.compute.cluster import Cluster
 from embedgraph.compute.memory import allowed_bytes
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.scratch import Stored
-from embedgraph.errors import SettingError
+from embedgraph.errors import Setting, SettingError
 from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
+from embedgraph.rsfk.driver import AUDIT, STEERING, Neighbors, Progress, reported_rows
 from embedgraph.rsfk.footprint import list_bytes, point_bytes
-from embedgraph.rsfk.geometry import check_shapes
+from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.recall import Recall, miss_bound, row_recalls, steering_sample_size
 from embedgraph.rsfk.reference import Reference, least_of
-from embedgraph.rsfk.search import AUDIT, STEERING, Neighbors, Progress, reported_rows
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import tasks
 from embedgraph.rsfk.shards.cuts import Cut
@@ -65,7 +65,8 @@ def find_in_shards(
         # Overlaps make more shards, but together they seldom hold over twice the points.
         2 * math.ceil(max(map(len, sets)) / shard_size) - 1,
         f"searching shards of {shard_size:,} points",
-        "give a smaller -shard-size",
+        "give a smaller ",
+        Setting("shard_size"),
     )
     if cluster.client is not None:  # Dask gives each of a worker's threads a task.
         settings = replace(settings, threads=1)

@@ -11,9 +11,9 @@ import numpy as np
 
 from embedgraph.compute.scratch import Scratch, Stored, StoredFields
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.geometry import RowError
+from embedgraph.rsfk.driver import Neighbors, find_neighbors, search
+from embedgraph.rsfk.metric import RowError
 from embedgraph.rsfk.reference import Reference
-from embedgraph.rsfk.search import Neighbors, find_neighbors, search
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.cuts import VALUES_PER_CHUNK, Cut, exposures
 from embedgraph.rsfk.shards.merging import Lists, merged

@@ -15,8 +15,8 @@ from embedgraph.files.arrow import text_array
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
 from embedgraph.files.labels import read_labels
+from embedgraph.files.output.vectors import write_vectors
 from embedgraph.files.points import read_points
-from embedgraph.files.vector_writer import write_vectors
 from embedgraph.files.vectors import names_path, read_vectors
 from scripts.benchmarks.features import inputs
 from scripts.benchmarks.features.classes import Calls

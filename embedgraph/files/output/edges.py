@@ -1,0 +1,66 @@
+"""Writing edge lists."""
+
+from collections.abc import Callable
+from typing import BinaryIO
+
+import numpy as np
+
+from embedgraph.files.arrow import Names, as_arrow, text_array
+from embedgraph.files.banners import symmetric_banner
+from embedgraph.files.edges import reads_as_written
+from embedgraph.files.output.vectors import exact_digits, joined, quoted, write_lines
+from embedgraph.files.tables.column_words import stem
+from embedgraph.files.tables.layout import SAMPLE_LINES
+
+(TAB,) = text_array(["\t"])
+# Only a tab parts these fields, so spaces inside a name need no quotes.
+NEEDS_QUOTES = '[\t"]|^[ ,;#%\ufeff]| $'
+
+
+def write_edges(
+    stream: BinaryIO,
+    edges: np.ndarray,
+    sources: Names,
+    targets: Names,
+    weights: np.ndarray | None = None,
+    symmetric: bool = False,
+) -> None:
+    """If `symmetric`, the first line says that each edge stands for both directions."""
+    if symmetric:
+        stream.write(symmetric_banner(weights is not None).encode())
+    names = quoted(sources, NEEDS_QUOTES), quoted(targets, NEEDS_QUOTES)
+
+    def lines(rows: slice) -> Names:
+        source, target = (names[end].take(as_arrow(edges[rows, end])) for end in range(2))
+        weight = () if weights is None else (TAB, exact_digits(weights[rows, None]))
+        return joined(source, TAB, target, *weight)
+
+    _write_readably(stream, len(edges), 1, lines, weights is not None)
+
+
+def write_edges_by_source(
+    stream: BinaryIO, ids: np.ndarray, sources: Names, targets: Names
+) -> None:
+    """Row i of `ids` holds the targets of source i."""
+    width, fit_targets = ids.shape[1], quoted(targets, NEEDS_QUOTES)
+
+    def lines(rows: slice) -> Names:
+        owners = np.repeat(np.arange(rows.stop - rows.start), width)
+        source = quoted(sources[rows], NEEDS_QUOTES).take(as_arrow(owners))
+        return joined(source, TAB, fit_targets.take(as_arrow(ids[rows])))
+
+    _write_readably(stream, len(ids), width, lines, weighted=False)
+
+
+def _write_readably(
+    stream: BinaryIO, rows: int, width: int, lines: Callable[[slice], Names], weighted: bool
+) -> None:
+    """Put headings in a comment only where the first edge would pass for a header, or the like."""
+    if not rows * width:
+        return
+    first = lines(slice(0, min(rows, SAMPLE_LINES // width + 2))).to_pylist()
+    if not reads_as_written("".join(f"{line}\n" for line in first).encode(), 2 + weighted):
+        # They must differ from the first edge, or that would be their repeat.
+        headings = "from\tto" if "source" in stem(first[0]) else "source\ttarget"
+        stream.write(f"# {headings}".encode() + b"\tweight" * weighted + b"\n")
+    write_lines(stream, rows, 2 * width, lines)

@@ -1,0 +1,113 @@
+"""Writing named vectors."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from embedgraph.compute.threads import Workers
+from embedgraph.errors import EmbedgraphError, SettingError, shorten
+from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers, texts_from_buffers
+from embedgraph.files.formats import CPP_TEXT_FORMAT
+from embedgraph.files.output.decimals import exact_decimals, fits_exact_decimals, six_decimals
+from embedgraph.files.output.matrices import row_blocks, write_npy
+from embedgraph.files.output.streams import is_stream, open_output, outputs_together
+from embedgraph.files.reading import suffix
+from embedgraph.files.vectors import names_path
+
+NEEDS_QUOTES = '[ \t",;]|^[#%\ufeff]'
+NOTHING, SPACE, QUOTE, LINE_FEED = text_array(["", " ", '"', "\n"])
+
+
+def output_paths(path: str, output_format: str) -> list[str]:
+    """The files that writing to `path` makes."""
+    if output_format != "npy":
+        if suffix(path) == ".npy":
+            raise SettingError("output_format", f"must be npy to write {path}")
+        return [path]
+    if is_stream(path):
+        raise EmbedgraphError(f"{path}: npy keeps the names in a second file; write to a file")
+    return [path, names_path(path)]
+
+
+def check_names(names: Names, output_format: str) -> None:
+    """Refuse, before training, a format that cannot hold some name."""
+    unfit = {"the byte-order mark": "^\ufeff"} if output_format not in ("csv", "padded") else {}
+    if output_format.startswith("word2vec"):
+        unfit["the space"] = "[ \t]"
+    for what, pattern in unfit.items():
+        if len(found := names.filter(pc.match_substring_regex(names, pattern))):
+            raise EmbedgraphError(
+                f"the {output_format} format cannot hold {what} in {shorten(found[0].as_py())}; "
+                "give -output-format csv"
+            )
+
+
+def quoted(names: Names, pattern: str = NEEDS_QUOTES) -> Names:
+    """The names, CSV-quoted wherever a reader could take one for something else."""
+    needs_quotes = pc.match_substring_regex(names, pattern)
+    if not pc.any(needs_quotes).as_py():
+        return names
+    doubled = pc.replace_substring(names, '"', '""')
+    return pc.if_else(needs_quotes, joined(QUOTE, doubled, QUOTE), names)
+
+
+def joined(*texts: Any) -> Names:
+    return pc.binary_join_element_wise(*texts, NOTHING)
+
+
+def joined_rows(texts: Names, width: int) -> Names:
+    """Each `width` consecutive texts, with spaces between them."""
+    rows = pa.LargeListArray.from_arrays(as_arrow(np.arange(0, len(texts) + 1, width)), texts)
+    return pc.binary_join(rows, SPACE)
+
+
+def exact_digits(values: np.ndarray) -> Names:
+    """Each row as text, in digits that read back to the same bits."""
+    if fits_exact_decimals(values):
+        return exact_decimals(values)
+    return joined_rows(as_arrow(values).cast(pa.large_string()), values.shape[1])
+
+
+def _float32_bytes(values: np.ndarray) -> Names:
+    rows = np.ascontiguousarray(values, "<f4")
+    return texts_from_buffers(np.arange(len(rows) + 1) * rows.shape[1] * 4, rows)
+
+
+def write_lines(stream: BinaryIO, count: int, width: int, lines: Callable[[slice], Names]) -> None:
+    """Write `count` lines of about `width` numbers, made block by block on all cores."""
+    blocks = row_blocks(count, width)
+    with Workers() as workers:
+        # In waves, so that a slow reader does not make the text pile up in memory.
+        while wave := list(islice(blocks, 4 * workers.count)):
+            for text in workers.map(lambda rows: joined(lines(rows), LINE_FEED), wave):
+                offsets, data = text_buffers(text)
+                stream.write(data[offsets[0] : offsets[-1]].data)
+
+
+def write_vectors(path: str, names: Names, values: np.ndarray, output_format: str) -> None:
+    count, dimension = values.shape
+    if output_format == "npy":
+        with outputs_together():
+            with open_output(path) as stream:
+                write_npy(stream, values)
+            with open_output(names_path(path)) as stream:
+                write_lines(stream, count, 1, names.__getitem__)
+        return
+    with open_output(path) as stream:
+        if output_format.startswith("word2vec"):
+            stream.write(f"{count} {dimension}\n".encode())
+        else:
+            names = quoted(names)
+        special = {"word2vec-binary": _float32_bytes, CPP_TEXT_FORMAT: six_decimals}
+        numbers = special.get(output_format, exact_digits)
+        (ending,) = text_array([" 0" if output_format == "padded" else ""])
+        write_lines(
+            stream,
+            count,
+            dimension,
+            lambda rows: joined(names[rows], SPACE, numbers(values[rows]), ending),
+        )

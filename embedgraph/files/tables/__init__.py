@@ -1,0 +1,1 @@
+"""Splitting text into a table of columns, whatever it holds."""

@@ -1,0 +1,258 @@
+"""The one reader of tables, on Arrow's CSV parser. Every field stays text until it is asked for."""
+
+import bisect
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from embedgraph.compute.memory import require_memory
+from embedgraph.compute.threads import Workers
+from embedgraph.errors import EmbedgraphError, Part, shorten
+from embedgraph.files.arrow import as_numpy, holds_byte
+from embedgraph.files.reading import line_at
+from embedgraph.files.tables.csv_parser import parse_csv
+from embedgraph.files.tables.layout import SAMPLE_LINES, Layout
+from embedgraph.files.tables.numerals import WHOLE, any_match, like_thousands, shown_decimal_mark
+from embedgraph.files.tables.spacing import StrayQuoteError, tidy_rows
+from embedgraph.limits import MAX_COLUMNS, MAX_LINE_BYTES
+
+MOST_COLUMNS_SAMPLED = 16
+BLOCK_BYTES = MAX_LINE_BYTES + 64  # The least that holds any line: small blocks stay in cache.
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, in which an empty or missing field is null."""
+
+    path: str
+    layout: Layout
+    columns: list[Any]
+    lines: range | np.ndarray  # The line of each row, from 1.
+    header: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, index: int) -> list[str]:
+        return [column[index].as_py() or "" for column in self.columns]
+
+    def sample(self, column: int) -> list[str]:
+        """The first fields of a column that are not empty."""
+        return [text for text in self.columns[column][:SAMPLE_LINES].to_pylist() if text]
+
+    def error(self, row: int, *problem: Part) -> EmbedgraphError:
+        return EmbedgraphError(f"{self.path}:{self.lines[row]}: ", *problem)
+
+    def shown(self, row: int) -> str:
+        return shorten(self.layout.separator.join(self.row(row)).rstrip(self.layout.separator))
+
+    def column_name(self, column: int) -> str:
+        named = self.header is not None and self.header[column]
+        return f"column {shorten(named) if named else column + 1}"
+
+    def without_first_row(self) -> Self:
+        return replace(self, columns=[column[1:] for column in self.columns], lines=self.lines[1:])
+
+    def keeping(self, mask: Any) -> Self:
+        columns = [column.filter(mask) for column in self.columns]
+        return replace(self, columns=columns, lines=np.asarray(self.lines)[as_numpy(mask)])
+
+    def find_column(self, name: str) -> int:
+        """The index of a column that the user gave by number or by heading."""
+        headings = [heading.casefold() for heading in self.header or []]
+        if (
+            name.isascii()
+            and name.isdigit()
+            and len(name) < 9
+            and 1 <= int(name) <= len(self.columns)
+        ):
+            return int(name) - 1
+        if headings.count(name.casefold()) == 1:
+            return headings.index(name.casefold())
+        raise self.error(
+            0, f"no one column is {name!r}; give -columns a number from 1 to {len(self.columns)}"
+        )
+
+    def filled(self, column: int) -> Any:
+        """A column in which no field may be empty."""
+        if self.columns[column].null_count:
+            row = int(as_numpy(self.columns[column].is_null()).argmax())
+            problem = f"{self.column_name(column)} is empty in {self.shown(row)}"
+            raise self.error(row, f"{problem}; fill it in, check the separator, or remove the line")
+        return self.columns[column]
+
+    def _as_numbers(self, texts: Any) -> Any:
+        try:
+            return texts.cast(pa.float64())
+        except pa.ArrowInvalid:
+            if self.layout.separator == ",":  # There 1,234 was quoted, as thousands would be.
+                raise
+            return pc.replace_substring(texts, ",", ".").cast(pa.float64())
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        last = range(len(self.columns))[-MOST_COLUMNS_SAMPLED:]
+        return shown_decimal_mark([text for column in last for text in self.sample(column)])
+
+    def _refuse_thousands(self, column: int) -> None:
+        """Stop at a number such as 1.200 or 1,200 unless its mark is surely the decimal one."""
+        texts, separator = self.columns[column], self.layout.separator
+        if separator == ",":
+            return
+        has_commas = holds_byte(texts, ord(","))
+        mark = self._decimal_mark or ("," if separator == ";" and has_commas else None)
+        if mark == ",":
+            pattern = like_thousands(".")
+        elif has_commas:
+            pattern = like_thousands(",")
+        elif separator == ";" and mark is None and _has_points_and_wholes(texts):
+            pattern = r"^[-+]?[1-9]\d{0,2}\.\d\d0$"  # Nothing writes 1.200 as a fraction beside 3.
+        else:
+            return
+        if (doubtful := as_numpy(pc.match_substring_regex(texts, pattern))).any():
+            row = int(doubtful.argmax())
+            raise self.error(
+                row,
+                f"{self._field(row, column)}, which may be a fraction or over a thousand; save "
+                "the numbers with decimal points and no thousands marks",
+            )
+
+    def _field(self, row: int, column: int) -> str:
+        text = shorten(self.row(row)[column])
+        return f"{self.column_name(column)} of {self.shown(row)} is {text}"
+
+    def holds_numbers(self, column: int, rows: slice = slice(None)) -> bool:
+        try:
+            self._as_numbers(self.columns[column][rows])
+        except pa.ArrowInvalid:
+            return False
+        return True
+
+    def numbers(self, column: int, least: float = -np.inf) -> np.ndarray:
+        """A column of finite numbers, as float64."""
+        texts = self.filled(column)
+        try:
+            values = as_numpy(self._as_numbers(texts))
+        except pa.ArrowInvalid:
+            readable = bisect.bisect(
+                range(1, len(self)),
+                False,
+                key=lambda stop: not self.holds_numbers(column, slice(stop)),
+            )
+            values = np.r_[as_numpy(self._as_numbers(texts[:readable])), np.nan]
+        sound = np.isfinite(values) & (values >= least)
+        if sound.all():
+            self._refuse_thousands(column)
+            return values
+        row = int(sound.argmin())
+        wanted = "a finite number" + (f" of at least {least}" if least > -np.inf else "")
+        raise self.error(row, f"{self._field(row, column)}; write {wanted} there, such as 0.5")
+
+    def matrix(self, columns: list[int]) -> np.ndarray:
+        """Columns of finite numbers, as float64."""
+        values = np.empty((len(self), len(columns)))
+        with Workers() as workers:
+            if self.layout.separator != ";" and self._decimal_mark != ",":
+                texts = pa.table([self.columns[at] for at in columns], list(map(str, columns)))
+                batches = [batch for batch in texts.to_batches() if len(batch)]
+                starts = np.cumsum([len(batch) for batch in batches])[:-1]
+                if all(
+                    list(workers.map(_fill, zip(np.split(values, starts), batches, strict=True)))
+                ):
+                    return values
+            # Column by column is slower, but reads decimal commas and finds the field at fault.
+            for place, numbers in enumerate(workers.map(self.numbers, columns)):
+                values[:, place] = numbers
+        return values
+
+
+def _fill(task: tuple[np.ndarray, Any]) -> bool:
+    """Fill some rows from a batch of their texts. Returns whether all are plain finite numbers."""
+    rows, batch = task
+    texts = pa.chunked_array(batch.columns)
+    if texts.null_count:
+        return False
+    try:
+        numbers = as_numpy(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return False
+    rows[:] = numbers.reshape(-1, len(rows)).T
+    return bool(np.isfinite(numbers).all())
+
+
+def _has_points_and_wholes(texts: Any) -> bool:
+    return holds_byte(texts, ord(".")) and any_match(texts, WHOLE)
+
+
+def parse_rows(path: str, text: bytes, layout: Layout) -> Table:
+    """Every row below the preamble that is not blank."""
+    above, start = len(layout.preamble), 0
+    for _ in range(above):
+        start = text.index(b"\n", start) + 1
+    quoting = layout.quoting and text.find(b'"', start) >= 0
+    try:
+        rows = tidy_rows(text, start, layout.separator, quoting)
+    except StrayQuoteError as stray:
+        if layout.separator not in "\t ":
+            raise EmbedgraphError(
+                f"{path}:{line_at(text, stray.offset)}: a quoted field does not end at a separator "
+                'on this line; remove any line break in it, and write a quote inside it as ""'
+            ) from None
+        quoting = False  # Such files have no quoting: their quotes belong to the names.
+        rows = tidy_rows(text, start, layout.separator, quoting)
+    columns = _parse(path, rows, layout, quoting)
+    while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
+        columns.pop()
+    table = Table(path, layout, columns, range(above + 1, above + 1 + len(columns[0])))
+    if all(column.null_count for column in columns):
+        table = table.keeping(reduce(pc.or_, (column.is_valid() for column in columns)))
+    if not len(table):
+        raise EmbedgraphError(f"{path}: holds no data; check the step that made it")
+    while table.columns[0].null_count == len(table):  # A table that starts further right.
+        table = replace(table, columns=table.columns[1:])
+    return table
+
+
+def _count_lines(rows: np.ndarray) -> int:
+    blocks = np.array_split(rows, 1 + len(rows) // MAX_LINE_BYTES)
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+
+
+def _parse(path: str, rows: np.ndarray, layout: Layout, quoting: bool) -> list[Any]:
+    widths = [layout.width]
+
+    def note_longer_row(row: Any) -> str:
+        widths.append(row.actual_columns)
+        return "error"
+
+    while (width := max(widths)) <= MAX_COLUMNS:
+        if len(widths) > 1:
+            widths[:] = [width := min(2 * width, MAX_COLUMNS)]
+        if width > 16:  # Each field takes room, even in a short row.
+            require_memory(4 * width * _count_lines(rows), f"reading {path}", "shorten its rows")
+        names = [str(column) for column in range(width)]
+        try:
+            return parse_csv(
+                rows if len(rows) else np.frombuffer(b"\n", np.uint8),
+                csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+                invalid_row_handler=note_longer_row,
+                delimiter=layout.separator,
+                quote_char='"' if quoting else False,
+                ignore_empty_lines=False,  # So that a row's place gives its line.
+                pad_short_rows=True,
+            ).columns
+        except pa.ArrowInvalid as error:
+            if len(widths) == 1:
+                raise EmbedgraphError(f"{path}: is not a table ({error})") from None
+    raise EmbedgraphError(f"{path}: a row has more than the limit of {MAX_COLUMNS:,} fields")

@@ -1,0 +1,1 @@
+"""LINE on the CPU."""

@@ -1,0 +1,1 @@
+"""LINE on a Dask cluster."""

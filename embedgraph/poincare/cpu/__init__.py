@@ -1,0 +1,1 @@
+"""SGD on the CPU."""

@@ -1,0 +1,115 @@
+"""Points as the search kernels read them: rows of words, compared by a whole-numbered `level`.
+
+A word is a pair of 16-bit codes, or one number of a point. Levels order pairs as distance does. For
+codes a level is the squared distance, exactly; otherwise it is that number's leading 32 bits.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embedgraph.compute import simd
+from embedgraph.compute.constant import Constant, holds_constants
+from embedgraph.compute.jit import inline, unsigned
+from embedgraph.compute.simd import Vector, load, prefetch
+from embedgraph.rsfk.metric import Geometry
+
+LANES = 8
+PADDING = 4 * LANES  # A list of ids must be readable this far past its end.
+
+
+@holds_constants
+class Space(NamedTuple):
+    rows: np.ndarray  # Rows of codes are padded with zeros to a multiple of LANES.
+    # Of codes: squared lengths. Otherwise the geometry's factors. Sums are made in their type.
+    factors: np.ndarray
+    words: int  # In a row, without its padding.
+    coded: Constant
+    normalizes: Constant = Constant(False)  # Whether a factor scales its row, not its distances.
+
+    def take(self, ids: np.ndarray) -> "Space":
+        return self._replace(rows=self.rows[ids], factors=self.factors[ids])
+
+
+def float_space(geometry: Geometry, which: int) -> Space:
+    """One set of points as they are. Distances come from differences, so nothing cancels."""
+    points = geometry.sets[which]
+    return Space(
+        points,
+        geometry.factors[which] if geometry.factors else np.ones(len(points), geometry.precision),
+        points.shape[1],
+        coded=Constant(False),
+        normalizes=Constant(geometry.normalizes),
+    )
+
+
+def padded_ids(ids: np.ndarray) -> np.ndarray:
+    """A uint32 copy with readable PADDING after it."""
+    padded = np.zeros(len(ids) + PADDING, np.uint32)
+    padded[: len(ids)] = ids
+    return padded[: len(ids)]
+
+
+@inline
+def prepared(space: Space, words: Vector, point: Any) -> Vector:
+    """Some of a point's words, ready to be compared."""
+    converted = simd.convert(words, space.factors.dtype.type)
+    return converted * space.factors[point] if space.normalizes else converted
+
+
+@inline
+def accumulate(space: Space, sums: Vector, x: Vector, y: Vector) -> Vector:
+    return sums + simd.pair_products(x, y) if space.coded else sums + (x - y) * (x - y)
+
+
+@inline
+def levels(space: Space, sums: Vector, factor: Any, factors: Vector) -> Vector:
+    if space.coded:
+        return simd.convert(factors + factor - (sums + sums), np.int32)
+    return simd.leading_bits(sums if space.normalizes else sums * (factors * factor))
+
+
+@inline
+def prefetch_row(rows: np.ndarray, index: Any) -> None:
+    for column in range(0, rows.shape[1], 64 // rows.itemsize):
+        prefetch(rows, (index, column))
+    prefetch(rows, (index, rows.shape[1] - 1))
+
+
+@inline
+def _words(space: Space, point: Any, column: int) -> Vector:
+    return prepared(space, load(space.rows, (point, column), LANES), point)
+
+
+@inline
+def sums_with(other: Space, point: Any, space: Space, ids: np.ndarray, at: int) -> Vector:
+    """The sums of a point of `other` with the points `ids[at : at + LANES]`. Fetches later ones."""
+    rows, these, width = space.rows, ids[at:], space.rows.shape[1]
+    later = ids[at + (LANES if width > 64 else PADDING - LANES) :]
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.splat(space.factors.dtype.type(0), LANES)
+    whole = width & -LANES
+    for column in range(0, whole, LANES):
+        if column % (2 * LANES) == 0 or rows.itemsize == 8:
+            for i in range(LANES):
+                prefetch(rows, (later[i], column))
+        x = _words(other, point, column)
+        s0 = accumulate(space, s0, x, _words(space, these[0], column))
+        s1 = accumulate(space, s1, x, _words(space, these[1], column))
+        s2 = accumulate(space, s2, x, _words(space, these[2], column))
+        s3 = accumulate(space, s3, x, _words(space, these[3], column))
+        s4 = accumulate(space, s4, x, _words(space, these[4], column))
+        s5 = accumulate(space, s5, x, _words(space, these[5], column))
+        s6 = accumulate(space, s6, x, _words(space, these[6], column))
+        s7 = accumulate(space, s7, x, _words(space, these[7], column))
+    for i in range(LANES):
+        prefetch(rows, (later[i], width - 1))
+    sums = simd.totals((s0, s1, s2, s3, s4, s5, s6, s7))
+    if not space.coded:
+        starts = simd.convert(load(these, 0, LANES), np.uint64) * width
+        for column in range(whole, width):
+            x = prepared(other, simd.splat(other.rows[point, unsigned(column)], LANES), point)
+            y = simd.convert(simd.gather(rows, starts + column), space.factors.dtype.type)
+            if space.normalizes:
+                y *= simd.gather(space.factors, load(these, 0, LANES))
+            sums = accumulate(space, sums, x, y)
+    return sums

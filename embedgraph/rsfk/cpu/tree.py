@@ -1,0 +1,183 @@
+"""One random sample tree: each node is split halfway between two of its points.
+
+A node is a row of five numbers: its start and stop in the order of the base points, the same in the
+order of the queries, and its depth. Its random choices follow from those alone, so the tree is the
+same however the work is shared out.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embedgraph.compute import simd
+from embedgraph.compute.constant import holds_constants
+from embedgraph.compute.jit import inline, kernel, shared, signed, unsigned
+from embedgraph.compute.random import below, random_bits
+from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, sums_with
+
+START, STOP, QUERY_START, QUERY_STOP, DEPTH = range(5)
+PROBES, PLANE_TRIES = 16, 4
+SMALLEST_SIDE = 16  # A side has at least one in this many points, which bounds the depth.
+DEEPEST = 400  # What that bound comes to.
+
+
+class Tree(NamedTuple):
+    key: np.uint64
+    least: int  # Points in a leaf.
+    most: int
+    max_depth: int
+    order: np.ndarray  # Of the base points.
+    query_order: np.ndarray  # The same array, unless there are queries.
+    has_queries: bool
+
+
+@holds_constants
+class _Scratch(NamedTuple):
+    plane: Space  # For codes: one row, the difference of the two points.
+    probes: np.ndarray
+    margins: np.ndarray
+    spare: np.ndarray
+    stack: np.ndarray
+
+
+def grow(base: Space, asking: Space, tree: Tree, node: np.ndarray, depth: int) -> np.ndarray:
+    """Split a node, down to leaves or to `depth`. Returns the nodes reached, in order."""
+    size, queries = node[STOP] - node[START], node[QUERY_STOP] - node[QUERY_START]
+    scratch = _Scratch(
+        base._replace(rows=np.empty((1, base.rows.shape[1]), base.rows.dtype)),
+        np.zeros(PROBES + PADDING, np.uint32),
+        np.empty(max(size, queries) + PROBES, np.float32),
+        np.empty(max(size, queries), np.uint32),
+        np.empty((DEEPEST, len(node)), np.int64),
+    )
+    scratch.stack[0] = node
+    reached = np.empty(
+        (min(size // tree.least + 1, 2 ** min(depth - int(node[DEPTH]), 32)), len(node)), np.int64
+    )
+    return reached[: _grow(base, asking, tree, min(depth, tree.max_depth), scratch, reached)]
+
+
+@shared
+def _fill_margins(
+    base: Space, a: int, b: int, space: Space, ids: np.ndarray, scratch: _Scratch
+) -> None:
+    """How much nearer each point is to a than to b."""
+    _set_plane(base, a, b, scratch.plane.rows[0])
+    for at in range(0, len(ids), LANES):
+        if base.coded:
+            heights = sums_with(scratch.plane, 0, space, ids, at)
+            margins = simd.convert(heights - (base.factors[a] - base.factors[b]) // 2, np.float32)
+        else:
+            to_a, to_b = sums_with(base, a, space, ids, at), sums_with(base, b, space, ids, at)
+            apart = (
+                to_b - to_a if base.normalizes else to_b * base.factors[b] - to_a * base.factors[a]
+            )
+            # Only the sign and the order of margins matter, and their leading bits keep both.
+            margins = simd.reinterpret(simd.leading_bits(apart), np.float32)
+        simd.store(scratch.margins, at, margins)
+
+
+@inline
+def _set_plane(base: Space, a: int, b: int, plane: np.ndarray) -> None:
+    if base.coded:
+        for at in range(0, len(plane), LANES):
+            first, second = (
+                simd.load(base.rows, (a, at), LANES),
+                simd.load(base.rows, (b, at), LANES),
+            )
+            apart = simd.reinterpret(first, np.int16) - simd.reinterpret(second, np.int16)
+            simd.store(plane, at, simd.reinterpret(apart, plane.dtype.type))
+
+
+@inline
+def _count(mask: simd.Vector) -> int:
+    return simd.bit_count(simd.bits(mask))
+
+
+@inline
+def _median_of_probes(margins: np.ndarray) -> float:
+    probes, median = simd.load(margins, 0, PROBES), margins[0]
+    for i in range(PROBES):
+        if _count(probes < margins[i]) <= PROBES // 2 <= _count(probes <= margins[i]):
+            median = margins[i]
+    return median
+
+
+@inline
+def _partition(ids: np.ndarray, threshold: float, key: Any, scratch: _Scratch) -> int:
+    """Move the points beyond the threshold, and half of those on it, to the end."""
+    left = right = 0
+    for first in range(0, len(ids), PROBES):
+        margins = simd.load(scratch.margins, first, PROBES)  # As bits, lest the compiler branch.
+        sides = simd.bits(margins > threshold) | simd.bits(margins == threshold) & signed(
+            random_bits(key, first)
+        )
+        for at in range(first, min(first + PROBES, len(ids))):
+            moves, sides = sides & 1, sides >> 1
+            ids[unsigned(left)] = scratch.spare[unsigned(right)] = ids[unsigned(at)]
+            left, right = left + 1 - moves, right + moves
+    for at in range(right):
+        ids[unsigned(left + at)] = scratch.spare[at]
+    return left
+
+
+@inline
+def _choose_plane(
+    base: Space, members: np.ndarray, key: Any, scratch: _Scratch
+) -> tuple[int, int, float]:
+    """Two points and a threshold: 0, unless every pair tried splits some probes lopsidedly."""
+    size, a, b = len(members), members[0], members[0]
+    for probe in range(PROBES):
+        scratch.probes[probe] = members[below(random_bits(key, 2 * PLANE_TRIES + probe), size)]
+    for attempt in range(PLANE_TRIES):
+        first = below(random_bits(key, 2 * attempt), size)
+        second = (first + 1 + below(random_bits(key, 2 * attempt + 1), size - 1)) % size
+        a, b = members[first], members[second]
+        _fill_margins(base, a, b, base, scratch.probes[:PROBES], scratch)
+        if PROBES // 4 <= _count(simd.load(scratch.margins, 0, PROBES) > 0) <= PROBES * 3 // 4:
+            return a, b, 0.0
+    return a, b, _median_of_probes(scratch.margins)
+
+
+@inline
+def _split(
+    base: Space, asking: Space, tree: Tree, node: np.ndarray, scratch: _Scratch
+) -> tuple[int, int]:
+    """Returns the places where the second child begins, in both orders."""
+    members = tree.order[node[START] : node[STOP]]
+    key = random_bits(tree.key, node[START] << 32 | node[STOP])
+    a, b, threshold = _choose_plane(base, members, key, scratch)
+    _fill_margins(base, a, b, base, members, scratch)
+    least = max(tree.least, len(members) // SMALLEST_SIDE)
+    cut = node[START] + min(
+        max(_partition(members, threshold, ~key, scratch), least), len(members) - least
+    )
+    if not tree.has_queries:
+        return cut, cut
+    queries = tree.query_order[node[QUERY_START] : node[QUERY_STOP]]
+    _fill_margins(base, a, b, asking, queries, scratch)
+    return cut, node[QUERY_START] + _partition(queries, threshold, ~key, scratch)
+
+
+@kernel
+def _grow(
+    base: Space, asking: Space, tree: Tree, depth: int, scratch: _Scratch, reached: np.ndarray
+) -> int:
+    pending, count = 1, 0
+    while pending:
+        node = scratch.stack[pending - 1]
+        if node[QUERY_STOP] == node[QUERY_START]:
+            pending -= 1
+        elif node[STOP] - node[START] <= tree.most or node[DEPTH] >= depth:
+            for field in range(len(node)):
+                reached[count, field] = node[field]
+            pending, count = pending - 1, count + 1
+        else:
+            cut, query_cut = _split(base, asking, tree, node, scratch)
+            first = scratch.stack[pending]
+            first[START], first[QUERY_START] = node[START], node[QUERY_START]
+            first[STOP] = node[START] = cut
+            first[QUERY_STOP] = node[QUERY_START] = query_cut
+            first[DEPTH] = node[DEPTH] = node[DEPTH] + 1
+            pending += 1
+    return count

@@ -1,0 +1,33 @@
+"""What the settings of all three methods have in common. Cheap to import."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from embedgraph import limits
+from embedgraph.compute.devices import DEVICES
+from embedgraph.errors import check_choice, check_range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A method's settings declare each name and default once. Flags and classes follow them."""
+
+    threads: int | None = None
+    seed: int = 1
+    device: str = "cpu"
+    given: frozenset[str] = frozenset()  # The names that the user set. No preset overrules them.
+
+    def __post_init__(self) -> None:
+        check_range("threads", self.threads, 1, limits.MAX_THREADS)
+        check_range("seed", self.seed, 0, limits.MAX_SEED)
+        check_choice("device", self.device, DEVICES)
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """The settings that a user asked for. A value of None was not given."""
+        given = {name: value for name, value in values.items() if value is not None}
+        return cls(**given, given=frozenset(given))
+
+    def with_defaults(self, defaults: dict[str, Any]) -> Self:
+        """These settings, with other values for some of those that the user did not set."""
+        return replace(self, **{name: defaults[name] for name in defaults.keys() - self.given})
