@@ -34,7 +34,8 @@ def report(job: Job, form: TableFormat) -> None:
             job.threads,
             bar.update,
         )
-    (micro, macro), (micro_spread, macro_spread) = scores.mean(axis=0), scores.std(axis=0)
+    (micro, macro) = scores.mean(axis=0)
+    (micro_spread, macro_spread) = scores.std(axis=0)
     found = {
         "micro_f1": micro,
         "micro_f1_std": micro_spread,

@@ -60,7 +60,8 @@ def _value_action(option: click.Option) -> str:
 
 def completion_script() -> str:
     commands = dict(_commands())
-    values, flags = [], []
+    values = []
+    flags = []
     for name, command in commands.items():
         names = []
         for option in command.get_params(click.Context(command, **command.context_settings)):

@@ -31,7 +31,8 @@ class Job:
 
 
 def report(job: Job, form: TableFormat) -> None:
-    rated, vectors = read_rated_pairs(job.pairs, form), read_vectors(job.vectors)
+    rated = read_rated_pairs(job.pairs, form)
+    vectors = read_vectors(job.vectors)
     points = inside_ball(vectors.path, vectors.names, vectors.values)
     children, parents, ratings = zip(*rated, strict=True)
     ends = [pa.chunked_array([text_array(end)]) for end in (children, parents)]
@@ -67,7 +68,8 @@ def _senses(vectors: Vectors, path: str | None) -> dict[str, list[int]]:
                 senses[_key(word)].append(row)
         return senses
     listed = read_labels(path, TableFormat())
-    words, rows = listed.nodes.to_pylist(), vectors.rows_of(listed.labels)
+    words = listed.nodes.to_pylist()
+    rows = vectors.rows_of(listed.labels)
     for word, sense in listed.memberships.tolist():
         if rows[sense] >= 0:
             senses[_key(words[word])].append(rows[sense])

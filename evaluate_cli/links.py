@@ -50,7 +50,8 @@ class LinksJob:
 def split(job: SplitJob, form: TableFormat) -> None:
     check_outputs([job.train, job.held_out], [job.graph])
     graph = read_edges(job.graph, form, weighted=not job.closure)
-    edges, count = graph.edges, graph.node_count
+    edges = graph.edges
+    count = graph.node_count
     if job.closure:
         pairs = reported_closure(graph)
         edges = np.vstack([pairs.ancestors.edges(), edges[edges[:, 0] == edges[:, 1]]])
@@ -73,18 +74,21 @@ def split(job: SplitJob, form: TableFormat) -> None:
 
 
 def links(job: LinksJob, form: TableFormat) -> None:
-    known, unknown = read_edges(job.graph, form), read_edges(job.held_out, form)
+    known = read_edges(job.graph, form)
+    unknown = read_edges(job.held_out, form)
     numbers, names = number_names([pa.chunked_array([known.names, unknown.names])])
     train = known.directed_edges()
     held_numbers = numbers[len(known.names) :, 0]
     held_out = held_numbers[unknown.directed_edges()]
-    vectors, count = read_vectors(job.vectors).of(names).astype(np.float64), len(names)
+    vectors = read_vectors(job.vectors).of(names).astype(np.float64)
+    count = len(names)
     if job.metric == "poincare":
         vectors = inside_ball(job.vectors, names, vectors)
     hierarchy = _as_hierarchy(np.vstack([train, held_out]), names)
     is_hierarchy = hierarchy is not None
     if hierarchy is None:
-        train, held_out = both_ways(train), both_ways(held_out)
+        train = both_ways(train)
+        held_out = both_ways(held_out)
     elif len(hierarchy.left_out):
         renumbered = replace(unknown, names=names, edges=held_numbers[unknown.edges])
         report_left_out(known, hierarchy.left_out)
@@ -102,7 +106,8 @@ def links(job: LinksJob, form: TableFormat) -> None:
             f"split"
         )
 
-    task, graph = LinkTask(train, held_out, count), adjacency(train, count)
+    task = LinkTask(train, held_out, count)
+    graph = adjacency(train, count)
     matrix = as_matrix(closure(graph).ancestors if is_hierarchy else graph)
     baseline = task.by_counts(lambda rows: matrix[rows] if is_hierarchy else matrix[rows] @ matrix)
     scores = task.by_vectors(vectors, job.metric, job.threads)

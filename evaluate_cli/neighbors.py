@@ -24,10 +24,8 @@ class Job:
 
 def report(job: Job, form: TableFormat) -> None:
     with points_and_queries(job.points, job.queries, form) as (points, queries):
-        ids, asking = (
-            read_neighbors(job.neighbors, points.names, len(points.values)),
-            queries or points,
-        )
+        ids = read_neighbors(job.neighbors, points.names, len(points.values))
+        asking = queries or points
         if len(ids) != len(asking.values):
             raise EmbedgraphError(
                 f"{job.neighbors}: has {len(ids)} rows, but {asking.path} has "

@@ -131,7 +131,8 @@ def _colouring(
 def _scene(
     job: Job, metric: str, vectors: Vectors, structure: Structure | None, colouring: Colouring
 ) -> Scene:
-    values, count = vectors.values, len(vectors.names)
+    values = vectors.values
+    count = len(vectors.names)
     if metric == "poincare":
         values = inside_ball(job.vectors, vectors.names, values)
     if structure:

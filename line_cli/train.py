@@ -51,7 +51,8 @@ def _read_start(job: Job, graph: Graph, dimension: int) -> Start | None:
 
 def _follow(job: Job, graph: Graph, output: VectorOutput, trainer: LineTrainer) -> None:
     """Train, with the C++ program's log lines, a progress bar and checkpoints."""
-    settings, nodes = trainer.settings, graph.node_count
+    settings = trainer.settings
+    nodes = graph.node_count
     log.info(
         f"Order: {settings.order}\nSamples: {trainer.samples / 1e6:g}M\n"
         f"Negative: {settings.number_negatives}\nDimension: {settings.dimension}\n"

@@ -14,7 +14,8 @@ ESTIMATES, ESTIMATE_SAMPLE = 4, 500
 
 
 def follow_fit(fit: HierarchyFit, names: Names, output: VectorOutput, verbose: bool) -> None:
-    ancestors, rng = fit.ancestors, np.random.default_rng(fit.settings.seed)
+    ancestors = fit.ancestors
+    rng = np.random.default_rng(fit.settings.seed)
     sources = rng.permutation(np.flatnonzero(ancestors.degrees()))[:ESTIMATE_SAMPLE]
     edges = ancestors.edges()
     sample = adjacency(edges[np.isin(edges[:, 0], sources)], ancestors.node_count)
@@ -36,7 +37,8 @@ def follow_fit(fit: HierarchyFit, names: Names, output: VectorOutput, verbose: b
 
 
 def follow_sgd(trainer: SgdTrainer, names: Names, output: VectorOutput, verbose: bool) -> None:
-    epochs, edges = trainer.settings.burn_in_epochs + trainer.settings.epochs, len(trainer.edges)
+    epochs = trainer.settings.burn_in_epochs + trainer.settings.epochs
+    edges = len(trainer.edges)
     style = "5.3f" if verbose else "5.3g"
 
     def checkpoint(done: int, objective: float) -> None:

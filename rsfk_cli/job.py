@@ -13,7 +13,6 @@ class Job:
     output_distances: str | None = None
     output_graph: str | None = None
     output_partition: str | None = None
-    shard_size: int | None = None
     verbose: bool = False
 
     def __post_init__(self) -> None:

@@ -36,7 +36,7 @@ search = partial(setting, SearchSettings)
 @search("-threads", int, "Threads. They do not change the result.  [default: all cores]")
 @search("-device", click.Choice(DEVICES), "Where to search.")
 @search("-seed", int, "Seed of all random choices.")
-@job("-shard-size", int, "Search at most about this many points at once.  [default: by memory]")
+@search("-shard-size", int, "Search at most about this many points at once.  [default: by memory]")
 @cluster_options
 @job("-verbose", SWITCH, "Show the progress bar even when stderr is no terminal.")
 @table_options("-", "the points and queries", row_names=True)
@@ -47,10 +47,11 @@ def main(**options: Any) -> None:
     rsfk-knn -points points.npy -output-neighbors ids.npy -output-distances distances.npy
     rsfk-knn -points vectors.csv -metric poincare -number-neighbors 10 -output-neighbors -
     """
-    wanted, settings = settings_from(Job, options), settings_from(SearchSettings, options)
+    wanted = settings_from(Job, options)
+    settings = settings_from(SearchSettings, options)
     form = settings_from(TableFormat, options)
-    spread = settings_from(ClusterOptions, options)
+    where = settings_from(ClusterOptions, options)
     require_device(settings.device)
     from rsfk_cli.search import search_file  # Late, so that -h never loads numba.
 
-    search_file(wanted, form, settings, spread)
+    search_file(wanted, form, settings, where)

@@ -12,21 +12,21 @@ from embedgraph.files.output.streams import check_outputs, outputs_together
 from embedgraph.files.points import Points
 from embedgraph.files.reading import suffix
 from embedgraph.files.vectors import names_path, numbered
-from embedgraph.rsfk.driver import Neighbors, partition
+from embedgraph.rsfk.results import Neighbors
+from embedgraph.rsfk.run import partition, run
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards.choice import find_anywhere
 from rsfk_cli.job import Job
 
 
 def search_file(
-    job: Job, form: TableFormat, settings: SearchSettings, spread: ClusterOptions
+    job: Job, form: TableFormat, settings: SearchSettings, where: ClusterOptions
 ) -> None:
     binary_forms = (".npy", ".ivecs"), (".npy", ".fvecs"), (".npz",), (".npy",)
     for path, allowed in zip(job.outputs, binary_forms, strict=True):
         files.check_suffix(path, *allowed)
     check_outputs(job.outputs, [job.points, job.queries, names_path(job.points)])
     with contextlib.ExitStack() as stack:
-        cluster = stack.enter_context(spread.open(next(filter(None, job.outputs)), settings))
+        cluster = stack.enter_context(where.open(next(filter(None, job.outputs)), settings))
         points, queries = stack.enter_context(points_and_queries(job.points, job.queries, form))
         log.info("Read {} points of dimension {}.".format(*points.values.shape))
         stack.enter_context(outputs_together())
@@ -36,12 +36,9 @@ def search_file(
             files.write_partition(job.output_partition, leaves, points.names)
         if job.wants_search:
             with progress_bar(1, "searches", job.verbose) as bar:
-                asking, progress = (
-                    queries.values if queries else None,
-                    reporter(bar, "recall: {:.3f}"),
-                )
-                found = find_anywhere(
-                    points.values, settings, asking, cluster, job.shard_size, progress
+                progress = reporter(bar, "recall: {:.3f}")
+                found = run(
+                    points.values, settings, queries.values if queries else None, cluster, progress
                 )
             log.info(found.summary())
             _write(job, found, points, queries, settings.include_self)

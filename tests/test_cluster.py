@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -28,9 +29,10 @@ from embedgraph.graph.graph import Graph
 from embedgraph.line.dask import steps as cluster_steps
 from embedgraph.line.run import run as run_line
 from embedgraph.line.settings import LineSettings
+from embedgraph.rsfk.run import make_backend
+from embedgraph.rsfk.run import run as run_search
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import tasks
-from embedgraph.rsfk.shards.driver import find_in_shards
 from embedgraph.settings import Settings
 
 LOOPBACK = {
@@ -149,9 +151,9 @@ def test_a_killed_worker_costs_a_search_only_time(client, rng):
     points, settings = clustered(rng, 12_000), SearchSettings(number_neighbors=8)
     progress, killed = killing_a_worker(client, at_call=17)  # Once the first shard is done.
     with open_cluster(client, ".", Settings()) as cluster:
-        found = find_in_shards(points, settings, None, cluster, 2000, progress)
+        found = run_search(points, replace(settings, shard_size=2000), None, cluster, progress)
     with open_cluster(None, ".", Settings()) as cluster:
-        alone = find_in_shards(points, settings, None, cluster, 2000)
+        alone = run_search(points, replace(settings, shard_size=2000), None, cluster)
     assert killed
     np.testing.assert_array_equal(found.ids, alone.ids)
     np.testing.assert_array_equal(found.distances, alone.distances)
@@ -302,7 +304,9 @@ def test_a_worker_survives_a_mapped_input_larger_than_its_limit():
         LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="800 MB", **LOOPBACK) as small,
         open_cluster(small.scheduler_address, ".", Settings()) as cluster,
     ):
-        problem = tasks.Problem(cluster.share(points), None, settings, 1, cluster.scratch)
+        problem = tasks.Problem(
+            cluster.share(points), None, settings, 1, cluster.scratch, make_backend
+        )
         (found,) = cluster.map(partial(tasks.search_blocks, problem), [(askers, blocks)])
         np.testing.assert_array_equal(found.open().ids[:, 0], askers + 1)
 

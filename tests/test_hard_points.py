@@ -11,18 +11,18 @@ from conftest import run, write
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.metrics.recall import score_recall
 from embedgraph.rsfk import driver
+from embedgraph.rsfk import run as entrance
 from embedgraph.rsfk.audit import Audit
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.recall import Recall, miss_bound
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards.choice import find_anywhere
 from embedgraph.settings import Settings
 
 
-def search(points, queries=None, shard_size=None, **options):
+def search(points, queries=None, **options):
     with open_cluster(None, ".", Settings()) as cluster:
         settings = SearchSettings(**{"number_neighbors": 16} | options)
-        return find_anywhere(points, settings, queries, cluster, shard_size)
+        return entrance.run(points, settings, queries, cluster)
 
 
 # Each gives its points, and how many of the last are a rare group.
@@ -237,8 +237,8 @@ def test_evaluate_sees_through_wrong_lists(make, rng):
 @pytest.mark.parametrize("recall", [0.99, 1])
 def test_a_fault_in_the_search_shows_in_the_logged_recall(recall, rng, monkeypatch):
     points = rng.random((30_000, 3), np.float32)
-    honest = driver.make_backend
-    monkeypatch.setattr(driver, "make_backend", lambda given, *rest: honest(given[::-1], *rest))
+    honest = entrance.make_backend
+    monkeypatch.setattr(entrance, "make_backend", lambda given, *rest: honest(given[::-1], *rest))
     assert search(points, recall=recall).recall < 0.01
 
 
@@ -278,10 +278,10 @@ def test_the_memory_estimate_covers_every_copy(dtype, metric, has_queries, order
     points = np.asarray(sheet / 10 if metric == "poincare" else 100 * sheet + 128, dtype, order)
     queries = points[::-1].copy() if has_queries else None
     settings = SearchSettings(number_neighbors=10, metric=metric, threads=2)
-    driver.find_neighbors(points, settings, queries)  # Compiling takes memory too.
+    entrance.run(points, settings, queries)  # Compiling takes memory too.
     tracemalloc.start()
     try:
-        driver.find_neighbors(points, settings, queries)
+        entrance.run(points, settings, queries)
         peak = tracemalloc.get_traced_memory()[1] + points.nbytes * (1 + has_queries)
     finally:
         tracemalloc.stop()

@@ -5,10 +5,11 @@ from scipy.spatial.distance import cdist
 
 from embedgraph.compute.threads import Workers
 from embedgraph.metrics.recall import score_recall
-from embedgraph.rsfk.cpu.explore import reaches
 from embedgraph.rsfk.cpu.searcher import Searcher
 from embedgraph.rsfk.cpu.steps import Steps, make_tree
-from embedgraph.rsfk.driver import find_neighbors, partition
+from embedgraph.rsfk.planner import reaches
+from embedgraph.rsfk.run import partition
+from embedgraph.rsfk.run import run as find_neighbors
 from embedgraph.rsfk.settings import SearchSettings
 
 

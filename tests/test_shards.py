@@ -12,8 +12,9 @@ from embedgraph import RSFK
 from embedgraph.compute import scratch
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.compute.scratch import Stored
+from embedgraph.rsfk import run as entrance
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards import choice, driver, tasks
+from embedgraph.rsfk.shards import driver, tasks
 from embedgraph.rsfk.shards.merging import Lists, merged
 from embedgraph.settings import Settings
 
@@ -36,9 +37,9 @@ def recall(points, ids, queries=None, metric="euclidean"):
 def search(points, queries=None, shard_size=1500, **settings):
     shares = []
     with open_cluster(None, ".", Settings()) as cluster:
-        wanted = SearchSettings(**{"number_neighbors": 10} | settings)
-        found = driver.find_in_shards(
-            points, wanted, queries, cluster, shard_size, lambda share, _: shares.append(share)
+        wanted = SearchSettings(**{"number_neighbors": 10, "shard_size": shard_size} | settings)
+        found = entrance.run(
+            points, wanted, queries, cluster, lambda share, _: shares.append(share)
         )
     assert not list(Path().glob("embedgraph-*"))
     assert sum(shares) == pytest.approx(1)
@@ -49,15 +50,15 @@ def test_merging_matches_numpy(rng):
     distances = rng.random((30, 60)).astype(np.float32)
     offered, found = np.zeros((30, 60), bool), []
     for length in (3, 9, 9, 20):
-        askers = np.sort(rng.choice(30, 20, replace=False)).astype(np.int32)
+        query_ids = np.sort(rng.choice(30, 20, replace=False)).astype(np.int32)
         ids = rng.permuted(np.tile(np.arange(60, dtype=np.int32), (20, 1)), axis=1)[:, :length]
-        ids = np.take_along_axis(ids, distances[askers[:, None], ids].argsort(axis=1), axis=1)
-        offered[askers[:, None], ids] = True
-        found.append(Lists(askers, ids, distances[askers[:, None], ids]))
+        ids = np.take_along_axis(ids, distances[query_ids[:, None], ids].argsort(axis=1), axis=1)
+        offered[query_ids[:, None], ids] = True
+        found.append(Lists(query_ids, ids, distances[query_ids[:, None], ids]))
     np.fill_diagonal(offered, False)
-    askers = np.arange(1, 30, 2, dtype=np.int32)
-    known = np.where(offered, distances, np.inf)[askers]
-    best, nearest = merged(askers, 8, found, skip_self=True), np.sort(known, axis=1)[:, :8]
+    query_ids = np.arange(1, 30, 2, dtype=np.int32)
+    known = np.where(offered, distances, np.inf)[query_ids]
+    best, nearest = merged(query_ids, 8, found, skip_self=True), np.sort(known, axis=1)[:, :8]
     np.testing.assert_array_equal(best.distances, nearest)
     np.testing.assert_array_equal(best.ids, np.where(nearest < 2, known.argsort(axis=1)[:, :8], -1))
 
@@ -116,7 +117,7 @@ def test_a_file_too_large_for_memory_is_mapped_and_not_copied(name, rng, monkeyp
     np.save("p.npy", points)
     write("p.fbin", np.array(points.shape, "<u4").tobytes() + points.tobytes())
     np.column_stack([np.full(9000, 12, "<i4"), points.view("<i4")]).tofile("p.fvecs")
-    for module in choice, driver:
+    for module in entrance, driver:
         monkeypatch.setattr(module, "allowed_bytes", lambda: 3e6)
     places, behind = [], Stored.behind
     monkeypatch.setattr(Stored, "behind", lambda array: places.append(behind(array)) or places[-1])
@@ -156,7 +157,7 @@ def test_no_task_writes_to_a_file_that_it_did_not_make(rng, monkeypatch):
 
 def test_results_from_shards_can_be_changed_in_place(rng, monkeypatch):
     """UMAP 0.5 overwrites the neighbours that lie beyond its `disconnection_distance`."""
-    for module in choice, driver:
+    for module in entrance, driver:
         monkeypatch.setattr(module, "allowed_bytes", lambda: 3e6)
     for array in RSFK().find_nearest_neighbors(clustered(rng, 9000), 8):
         assert isinstance(array.base, np.memmap)

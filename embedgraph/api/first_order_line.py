@@ -32,7 +32,9 @@ class FirstOrderLINE:
         client: Any = None,
         scratch: str = ".",
     ) -> None:
-        self.verbose, self.client, self.scratch = verbose, client, scratch
+        self.verbose = verbose
+        self.client = client
+        self.scratch = scratch
         self.settings = LineSettings(
             dimension=embedding_size,
             epochs=number_of_epochs,

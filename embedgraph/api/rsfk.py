@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from embedgraph.api.arguments import as_points
 from embedgraph.compute.cluster import open_cluster
-from embedgraph.rsfk.driver import partition
+from embedgraph.rsfk.run import partition, run
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards.choice import find_anywhere
 
 AUTOMATIC = -1
 WORRYING_RECALL = 0.9
@@ -27,6 +26,8 @@ class RSFK:
     `add_bit_random_motion` and `random_motion_force` have nothing left to do.
     """
 
+    shard_size: int | None = None  # Pickles of format 1 do not hold it.
+
     def __init__(
         self,
         random_state: int = 0,
@@ -34,9 +35,13 @@ class RSFK:
         device: str = SearchSettings.device,
         client: Any = None,
         scratch: str = ".",
+        shard_size: int | None = None,
     ) -> None:
         self.random_state = random_state
-        self.device, self.client, self.scratch = device, client, scratch
+        self.device = device
+        self.client = client
+        self.scratch = scratch
+        self.shard_size = shard_size
 
     def find_nearest_neighbors(
         self,
@@ -124,7 +129,12 @@ class RSFK:
         count = {"number_neighbors": arguments.pop("number_neighbors", 1)}
         given = {name: value for name, value in arguments.items() if value != AUTOMATIC}
         return SearchSettings(
-            metric="sqeuclidean", seed=self.random_state, device=self.device, **count, **given
+            metric="sqeuclidean",
+            seed=self.random_state,
+            device=self.device,
+            shard_size=self.shard_size,
+            **count,
+            **given,
         )
 
     def _search(
@@ -132,7 +142,7 @@ class RSFK:
     ) -> tuple[np.ndarray, np.ndarray]:
         began = time.perf_counter()
         with open_cluster(self.client, self.scratch, settings) as cluster:
-            found = find_anywhere(as_points(points), settings, queries, cluster)
+            found = run(as_points(points), settings, queries, cluster)
         self.recall_ = found.recall
         figures = {name: [tree[at] for tree in found.trees] for at, name in enumerate(LOG_NAMES)}
         self.log_forest = SimpleNamespace(data=figures)

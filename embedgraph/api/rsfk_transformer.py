@@ -1,5 +1,6 @@
 """The neighbour search as a scikit-learn transformer."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,34 +9,29 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from embedgraph.api.arguments import as_points, as_seed
 from embedgraph.compute.cluster import open_cluster
-from embedgraph.errors import SettingError
+from embedgraph.errors import check_choice
 from embedgraph.graph.sparse import sparse_graph
+from embedgraph.rsfk.run import run
 from embedgraph.rsfk.settings import SearchSettings
-from embedgraph.rsfk.shards.choice import find_anywhere
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Stands in for `KNeighborsTransformer`. After `fit_transform`, `recall_` is the recall.
 
     As there, a row of distances holds one entry more than `n_neighbors`: the point itself.
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        metric: str = "euclidean",
-        recall: float = SearchSettings.recall,
-        n_jobs: int | None = None,
-        device: str = SearchSettings.device,
-        client: Any = None,
-        scratch: str = ".",
-        random_state: Any = SearchSettings.seed,
-    ) -> None:
-        self.mode, self.n_neighbors, self.metric = mode, n_neighbors, metric
-        self.recall, self.n_jobs, self.random_state = recall, n_jobs, random_state
-        self.device, self.client, self.scratch = device, client, scratch
+    mode: str = "distance"
+    n_neighbors: int = 5
+    metric: str = SearchSettings.metric
+    recall: float = SearchSettings.recall
+    n_jobs: int | None = None
+    device: str = SearchSettings.device
+    client: Any = None
+    scratch: str = "."
+    shard_size: int | None = None
+    random_state: Any = SearchSettings.seed
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -43,8 +39,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return tags
 
     def fit(self, X: Any, y: None = None) -> Self:
-        if self.mode not in ("distance", "connectivity"):
-            raise SettingError("mode", f"must be distance or connectivity, not {self.mode!r}")
+        check_choice("mode", self.mode, ("distance", "connectivity"))
         self.points_ = as_points(validate_data(self, X, accept_sparse="csr"))
         self.n_samples_fit_ = self._n_features_out = len(self.points_)
         return self
@@ -65,9 +60,10 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             recall=self.recall,
             threads=self.n_jobs if self.n_jobs and self.n_jobs > 0 else None,
             device=self.device,
+            shard_size=self.shard_size,
             seed=as_seed(self.random_state) or 0,
         )
         with open_cluster(self.client, self.scratch, settings) as cluster:
-            found = find_anywhere(self.points_, settings, queries, cluster)
+            found = run(self.points_, settings, queries, cluster)
         values = found.distances if self.mode == "distance" else np.ones(found.ids.shape)
         return sparse_graph(found.ids, values.astype(np.float64), len(self.points_)), found.recall

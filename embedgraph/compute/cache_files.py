@@ -11,7 +11,8 @@ CHECKSUM_BYTES = hashlib.sha256().digest_size
 def read_entry(entry: Path) -> bytes | None:
     with contextlib.suppress(OSError):
         stored = entry.read_bytes()
-        checksum, payload = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+        checksum = stored[:CHECKSUM_BYTES]
+        payload = stored[CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() == checksum:
             return payload
     return None

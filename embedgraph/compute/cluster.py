@@ -110,7 +110,8 @@ class Cluster:
 
     def _odd_worker(self, probe: Callable[[], object]) -> str | None:
         """One on which the probe's answer is not ours."""
-        answers, ours = self.client.run(probe) if self.client else {}, probe()
+        answers = self.client.run(probe) if self.client else {}
+        ours = probe()
         return next((worker for worker, answer in answers.items() if answer != ours), None)
 
 

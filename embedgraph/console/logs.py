@@ -22,7 +22,8 @@ class _Forgiving(io.FileIO):
 def forgive_stderr() -> None:
     """Losing the log, to a full disk or a closed pipe, is no reason to lose the run."""
     if sys.stderr is sys.__stderr__:  # Both are None if it is closed.
-        raw, encoding = _Forgiving(2, "w", closefd=False), getattr(sys.stderr, "encoding", None)
+        raw = _Forgiving(2, "w", closefd=False)
+        encoding = getattr(sys.stderr, "encoding", None)
         sys.stderr = io.TextIOWrapper(raw, encoding, "backslashreplace", write_through=True)
 
 

@@ -34,7 +34,9 @@ def _fill_each(weights: np.ndarray, starts: np.ndarray, tables: np.ndarray) -> N
 @inline
 def _fill(shares: np.ndarray, table: np.ndarray) -> None:
     """Scale the shares to a mean of 1, then top up each slot under 1 from one above it."""
-    count, total, donor = len(shares), 0.0, 0
+    count = len(shares)
+    total = 0.0
+    donor = 0
     for slot in range(count):
         total += shares[slot]
     for slot in range(count):

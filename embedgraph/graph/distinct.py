@@ -30,10 +30,12 @@ def distinct_edges(edges: np.ndarray, weights: np.ndarray | None, directed: bool
     describes an undirected graph twice, so one direction of it is kept, whatever `directed` says.
     """
     keys, totals = _sum_runs(*_sorted_keys(edges, weights))
-    pairs, is_downward = keys >> 1, (keys & 1).astype(bool)
+    pairs = keys >> 1
+    is_downward = (keys & 1).astype(bool)
     symmetric = _is_symmetric(pairs, totals, is_downward)
     if symmetric:
-        pairs, totals = pairs[~is_downward], totals[~is_downward]
+        pairs = pairs[~is_downward]
+        totals = totals[~is_downward]
     elif not directed:
         pairs, totals = _sum_runs(pairs, totals)
     ends = np.empty((len(pairs), 2), np.uint32)

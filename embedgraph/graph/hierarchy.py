@@ -59,7 +59,8 @@ def depths(graph: Adjacency) -> np.ndarray:
 def _walk(graph: Adjacency, depth: np.ndarray, path: np.ndarray, cursors: np.ndarray) -> int:
     """Depth-first search. Returns 0, or the length of a `path` whose last node is on it twice."""
     for first in range(len(depth)):
-        length, path[0] = int(depth[first] == UNSEEN), first
+        length = int(depth[first] == UNSEEN)
+        path[0] = first
         while length:
             node = path[length - 1]
             depth[node] = OPEN
@@ -67,7 +68,8 @@ def _walk(graph: Adjacency, depth: np.ndarray, path: np.ndarray, cursors: np.nda
                 deepest = -1
                 for at in range(graph.starts[node], graph.starts[node + 1]):
                     deepest = max(deepest, depth[graph.targets[at]])
-                depth[node], length = deepest + 1, length - 1
+                depth[node] = deepest + 1
+                length = length - 1
                 continue
             parent = path[length] = graph.targets[cursors[node]]
             cursors[node] += 1
@@ -86,7 +88,9 @@ def closure(graph: Adjacency, most_pairs: int = MAX_CLOSURE_PAIRS) -> Closure:
     keys = np.sort(rank[graph.sources()] << np.uint64(32) | rank[graph.targets])
     parents = Adjacency(np.r_[0, np.cumsum(graph.degrees()[order])], keys.astype(np.uint32))
     found = Adjacency(np.zeros(graph.node_count + 1, np.int64), np.empty(0, np.uint32))
-    marks, done, direct = np.full(graph.node_count, -1, np.int64), 0, 0
+    marks = np.full(graph.node_count, -1, np.int64)
+    done = 0
+    direct = 0
     while done < graph.node_count:
         least = int(found.starts[done] + depth[order[done:]].sum())
         if least > most_pairs:
@@ -115,7 +119,9 @@ def _inherit(
 
     Returns the nodes done, and the direct parents met.
     """
-    filled, direct, steps = found.starts[first], 0, 0
+    filled = found.starts[first]
+    direct = 0
+    steps = 0
     for node in range(first, len(marks)):
         if filled + len(marks) > len(found.targets) or steps > STEPS_PER_CALL:
             return node, direct
@@ -124,7 +130,8 @@ def _inherit(
             if marks[parent] == node:
                 continue
             found.targets[filled] = parent
-            filled, direct = filled + 1, direct + 1
+            filled = filled + 1
+            direct = direct + 1
             for place in range(found.starts[parent], found.starts[parent + 1]):
                 ancestor = found.targets[filled] = found.targets[place]
                 filled += marks[ancestor] != node

@@ -83,7 +83,8 @@ def _against_the_closure(
     upward = as_matrix(others)
     downward = upward.T.tocsr()
     sources, targets = suspects.T.astype(np.int64)
-    ancestors, descendants = np.diff(upward.indptr), np.diff(downward.indptr)
+    ancestors = np.diff(upward.indptr)
+    descendants = np.diff(downward.indptr)
     # Either direction implies the pairs with the ancestors and descendants that both ends have.
     shared = _shared(upward, sources, targets) + _shared(downward, targets, sources)
     has_reverse = np.asarray(upward[targets, sources]).ravel()

@@ -10,7 +10,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.graph.sparse import sparse_graph
 from embedgraph.plot.repulsion import repulsion, tree_order
 from embedgraph.plot.settings import PHASES
-from embedgraph.rsfk.driver import search
+from embedgraph.rsfk.run import run
 from embedgraph.rsfk.settings import SearchSettings
 
 PERPLEXITY = 30
@@ -39,7 +39,7 @@ def tsne(
         seed=seed,
         threads=threads,
     )
-    found = search(points, settings)
+    found = run(points, settings)
     perplexity = float(np.clip((count - 1) / 3, 1.5, PERPLEXITY))
     chances = sparse_graph(found.ids, neighbor_chances(found.distances, perplexity), count)
     affinities = ((chances + chances.T) / (2 * count)).astype(np.float32)

@@ -18,13 +18,14 @@ def most_missed(target: float) -> float:
 
 
 class Audit:
-    """`sample` has up to `rows_per_band` rows from each band."""
+    """A sample of ranked rows, with up to `rows_per_band` of them from each band."""
 
     def __init__(self, ranked: np.ndarray, rows_per_band: int, key: np.uint64) -> None:
         """`ranked` has the rows that are in doubt, the most doubtful first."""
         doubling = FIRST_BAND << np.arange((max(len(ranked) - 1, 0) // FIRST_BAND).bit_length())
         self.ends = np.r_[doubling, len(ranked)]
-        rng, starts = np.random.default_rng(key), np.r_[0, doubling]
+        rng = np.random.default_rng(key)
+        starts = np.r_[0, doubling]
         drawn = [
             start + rng.choice(end - start, min(rows_per_band, end - start), replace=False)
             for start, end in zip(starts, self.ends, strict=True)

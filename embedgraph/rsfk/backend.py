@@ -14,12 +14,16 @@ from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.lists import CHUNK, EMPTY
 from embedgraph.rsfk.metric import Geometry
+from embedgraph.rsfk.settings import SearchSettings
 
 SPARE_PLACES = 4  # The gap that they open behind the K-th is what makes the proof succeed.
 
 
 class Results(NamedTuple):
-    """The last `others` columns are the neighbours. Any column before them is the point itself."""
+    """The arrays that a search fills.
+
+    Their last `others` columns are the neighbours. Any column before them is the point itself.
+    """
 
     ids: np.ndarray
     distances: np.ndarray
@@ -27,51 +31,62 @@ class Results(NamedTuple):
 
 
 class ListSteps(Protocol):
-    """Holds a list of `length` keys, as in lists.py, for each of `count` askers."""
+    """The steps that improve the queries' lists of candidates, which this object holds.
+
+    There is a list of `length` entries, as in lists.py, for each of `count` queries. In a search
+    without separate queries, every point is also a query.
+    """
 
     count: int
     length: int
-    has_integer_levels: bool  # If not, levels are the leading bits of floats.
+    has_linear_distances: bool  # Its integer distances are squares, and not floats' leading bits.
     workers: Workers  # Those that may call it at once.
 
     def add_random_tree(
         self, key: np.uint64, sizes: tuple[int, int], max_depth: int, rows: np.ndarray | None = None
     ) -> np.ndarray:
-        """Offer each asker, or each of `rows`, the others in its leaf.
+        """Grow a tree, and offer each query, or each of `rows`, the other points in its leaf.
 
-        Returns the leaves, as tree.py has them.
+        Returns the leaves that hold a query, as leaves.py describes them.
         """
 
     def tree_orders(self) -> list[np.ndarray]:
-        """The points, and last the askers, in the order of the latest tree for all rows."""
+        """The order of the points, and last that of the queries, in the latest tree for all rows."""
 
     def explore(self, reach: np.ndarray) -> None:
-        """Offer each point the first `reach[i]` neighbours of its i-th."""
+        """Offer each point the first `reach[i]` neighbours of its i-th neighbour, for each i."""
 
     def preview_exploring(self, points: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, int]:
-        """The lists that exploring would give some points, and the distances that it computed."""
+        """The lists that exploring would give some points, and how many distances it computed."""
 
     def compare_all(
         self, progress: Callable[[float], object] = ..., rows: np.ndarray | None = None
     ) -> None:
-        """Offer each asker, or each of `rows`, every point. `progress` hears each share done."""
+        """Offer every point to each query, or to each of `rows`.
 
-    def lists_of(self, askers: np.ndarray) -> np.ndarray: ...
+        `progress` is told each further share of the work that is done.
+        """
 
-    def keys_at(self, place: int) -> np.ndarray:
-        """That key of every list."""
+    def lists_of(self, query_ids: np.ndarray) -> np.ndarray:
+        """A copy of some queries' lists."""
+
+    def entries_at(self, place: int) -> np.ndarray:
+        """The entry in one place of every list."""
 
 
 class Codes(Protocol):
+    """A short form of the points, with a bound on how far it distorts distances."""
+
     @property
-    def spaces(self) -> list[Any]: ...
+    def spaces(self) -> list[Any]:
+        """The base points in the present form, followed by the queries if there are any."""
 
     @property
     def error(self) -> float:
-        """The farthest that a code is from its point. 0 if levels order all pairs exactly."""
+        """The farthest that a code is from its point. It is 0 if the codes are exact."""
 
-    def least_distances(self, keys: np.ndarray) -> np.ndarray:
-        """How near a point can be whose key would come after each of these."""
+    def least_distances(self, entries: np.ndarray) -> np.ndarray:
+        """For each entry, the least true distance of a point whose entry would come after it."""
 
 
 class Backend(ABC):
@@ -89,40 +104,47 @@ class Backend(ABC):
         """The spaces of the points as they are."""
 
     @abstractmethod
-    def costs(self, length: int) -> Costs: ...
+    def costs(self, length: int) -> Costs:
+        """What each kind of work costs, with lists of this length."""
 
     @abstractmethod
-    def steps(self, base: Any, asking: Any, length: int) -> ListSteps: ...
+    def steps(self, base: Any, query_set: Any, length: int) -> ListSteps:
+        """Empty lists for the points of `query_set`, with the steps that fill them from `base`."""
 
     @abstractmethod
     def one_tree(
         self, key: np.uint64, sizes: tuple[int, int], max_depth: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Its leaves, and the order of the points in which each is a run."""
+        """Grow a tree. Returns its leaves, and the order of the points in which each is a run."""
 
     @abstractmethod
-    def rank(self, askers: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `rank_exactly`, for lists on the present form. It returns the given ids."""
+    def rank(self, query_ids: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Sort some queries' lists by exact distance. Returns ids and scaled squared distances.
+
+        The lists come from the present form, but the ids returned are the caller's row numbers. A
+        point is left out of its own list, and empty places come last.
+        """
 
     @abstractmethod
     def rank_on_floats(
-        self, askers: np.ndarray, lists: np.ndarray
+        self, query_ids: np.ndarray, lists: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The same for lists on `floats`, whose ids are the given ones."""
+        """Like `rank`, for lists that were made on `floats`, whose ids are never renumbered."""
 
     @abstractmethod
     def write(self, steps: Any, results: Results) -> np.ndarray:
-        """Rank all lists into the results. Returns the scaled square of each one's farthest."""
+        """Sort all lists into the results. Returns each one's largest scaled squared distance."""
 
     def sketched(self, seed: int) -> Self | None:
         """The same points in the form of their sketch, if that would pay."""
         return None
 
     def arrange(self, seed: int) -> np.ndarray:
-        """Renumber the points, once, if that would pay. Returns the askers' new ids."""
+        """Renumber the points, once, if that would pay. Returns the queries' new ids."""
         return np.arange(len(self.geometry.sets[-1]), dtype=np.uint32)
 
     def in_given_order(self, ids: np.ndarray) -> np.ndarray:
+        """The caller's row numbers for ids that `arrange` has renumbered."""
         return ids
 
     @property
@@ -138,49 +160,59 @@ class Backend(ABC):
         """The length of a list from which the nearest `others` can usually be proved."""
         return round_up(others + (SPARE_PLACES + others // 32 if self.error else 0), CHUNK)
 
-    def scan(self, askers: np.ndarray, length: int, spaces: list[Any]) -> np.ndarray:
-        """The lists that all base points give some askers. An asker may be in its own."""
-        steps = self.steps(spaces[0], spaces[-1].take(askers), length)
-        steps.compare_all()
-        return steps.lists_of(np.arange(len(askers)))
+    def scan(self, query_ids: np.ndarray, length: int, spaces: list[Any]) -> np.ndarray:
+        """Compare some queries with all base points, and return their lists.
 
-    def doubts(self, last_keys: np.ndarray, farthest_squares: np.ndarray) -> np.ndarray:
+        A point may be in its own list.
+        """
+        steps = self.steps(spaces[0], spaces[-1].take(query_ids), length)
+        steps.compare_all()
+        return steps.lists_of(np.arange(len(query_ids)))
+
+    def doubts(self, last_entries: np.ndarray, farthest_squares: np.ndarray) -> np.ndarray:
         """How far each complete list is from being proved right in spite of the codes' error.
 
         This is the share of the distance to a row's farthest neighbour within which a point left
         out of its list could lie. It is 0 where the list is proved.
         """
-        doubts = np.zeros(len(last_keys))
+        doubts = np.zeros(len(last_entries))
         if self.coding and self.error:
-            full = (last_keys != EMPTY) & (farthest_squares > 0)
-            nearest_left_out = self.coding.least_distances(last_keys[full])
+            full = (last_entries != EMPTY) & (farthest_squares > 0)
+            nearest_left_out = self.coding.least_distances(last_entries[full])
             doubts[full] = np.maximum(1 - nearest_left_out / np.sqrt(farthest_squares[full]), 0)
         return doubts
 
     def true_neighbors(
-        self, askers: np.ndarray, others: int, lists: np.ndarray | None = None
+        self, query_ids: np.ndarray, others: int, lists: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Ids and scaled squares. `lists`, if given, are those of `scan` on the present form."""
+        """The ids and scaled squared distances of some queries' true neighbours.
+
+        `lists`, if given, are those that `scan` made for these queries on the present form.
+        """
         if lists is None:
-            lists = self.scan(askers, self.provable_length(others + 1), self.spaces)
-        ids, squares = self.rank(askers, lists)
+            lists = self.scan(query_ids, self.provable_length(others + 1), self.spaces)
+        ids, squares = self.rank(query_ids, lists)
         ids, squares = ids[:, :others], squares[:, :others]
         if (again := self.doubts(lists[:, -1], squares[:, -1]) > 0).any():
-            ids[again], squares[again] = self.in_finer_form(askers[again], others)
+            ids[again], squares[again] = self.in_finer_form(query_ids[again], others)
         return ids, squares
 
-    def in_finer_form(self, askers: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
+    def in_finer_form(self, query_ids: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
         """The true neighbours of rows that the present form cannot prove."""
-        askers = self.in_given_order(askers)
-        lists = self.scan(askers, round_up(others + 1, CHUNK), self.floats)
-        ids, squares = self.rank_on_floats(askers, lists)
+        query_ids = self.in_given_order(query_ids)
+        lists = self.scan(query_ids, round_up(others + 1, CHUNK), self.floats)
+        ids, squares = self.rank_on_floats(query_ids, lists)
         return ids[:, :others], squares[:, :others]
 
     def keep(
-        self, askers: np.ndarray, ids: np.ndarray, squares: np.ndarray, results: Results
+        self, query_ids: np.ndarray, ids: np.ndarray, squares: np.ndarray, results: Results
     ) -> None:
-        """Put some ranked lists in the results."""
-        rows, others = self.in_given_order(askers), results.others
+        """Put some queries' sorted neighbours into the results."""
+        rows = self.in_given_order(query_ids)
+        others = results.others
         results.ids[rows, -others:] = ids[:, :others]
         with np.errstate(over="ignore"):  # A distance past float32's range is written as inf.
             results.distances[rows, -others:] = self.geometry.distances(squares[:, :others])
+
+
+MakeBackend = Callable[[np.ndarray, np.ndarray | None, SearchSettings, Workers], Backend]

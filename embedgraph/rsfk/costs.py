@@ -20,6 +20,8 @@ class Costs:
     def exact(self) -> float:
         return self.share * self.base_count * self.pair
 
-    def tree(self, leaf_size: float, depth: float, askers: int) -> float:
-        splitting = depth * self.level * (self.base_count / askers + self.has_queries)
-        return splitting + self.share * leaf_size * self.pair + self.lists + self.launches / askers
+    def tree(self, leaf_size: float, depth: float, query_ids: int) -> float:
+        splitting = depth * self.level * (self.base_count / query_ids + self.has_queries)
+        return (
+            splitting + self.share * leaf_size * self.pair + self.lists + self.launches / query_ids
+        )

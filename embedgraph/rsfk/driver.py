@@ -1,135 +1,59 @@
-"""The driver of a neighbour search: what to run, until when, and how good the result is."""
+"""The driver of a neighbour search: which steps to ask of a back end, and when to stop."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from embedgraph.compute.devices import require_device
 from embedgraph.compute.memory import require_memory
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
 from embedgraph.rsfk.agreement import Agreement
-from embedgraph.rsfk.backend import Backend, ListSteps, Results
-from embedgraph.rsfk.cpu.searcher import Searcher, Truth
-from embedgraph.rsfk.cpu.tree import DEPTH, START, STOP
-from embedgraph.rsfk.cuda.searcher import CudaSearcher
+from embedgraph.rsfk.backend import ListSteps, MakeBackend, Results
 from embedgraph.rsfk.focus import Focus, radius_doubts
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.forms import Form, cheapest_form, choose_form_for_exact_search, unresolved_rows
+from embedgraph.rsfk.leaves import DEPTH, START, STOP
 from embedgraph.rsfk.lists import CHUNK, EMPTY, list_length
-from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.planner import Planner
-from embedgraph.rsfk.recall import Recall, reported_sample_size, steering_sample_size
-from embedgraph.rsfk.reference import Reference
+from embedgraph.rsfk.results import Neighbors, Progress, TreeShape, ignore_progress
+from embedgraph.rsfk.samples import AUDIT, TREE, steering_rows, steering_sample_size
 from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.truth import Truth
 
 FEWEST_TREES_WORTH_TRYING = 6
 FEW_ROWS = 1024  # So few are quicker to search exactly than to plan for.
 DOUBTS_AT_ONCE = 2**15
 ROWS_TO_TRY_CODES_ON = 64
-STEERING, TREE, REPORT, AUDIT = range(4)  # Labels of random streams.
-
-Progress = Callable[[float, float], object]
-
-
-@dataclass
-class Neighbors:
-    ids: np.ndarray  # int32, nearest first.
-    distances: np.ndarray
-    work: str = ""  # What an approximate search did. Empty after exact search.
-    # Each one's depth, its largest and least leaves, and their count.
-    trees: list[tuple[int, int, int, int]] = field(default_factory=list)
-    rounds: int = 0
-    measured: Recall = Recall(1.0, 0.0, 0)  # noqa: RUF009  # A list of just the point is right.
-
-    @property
-    def recall(self) -> float:
-        """Of the neighbours other than the point itself."""
-        return self.measured.value
-
-    def summary(self) -> str:
-        recall, error, sample_size = self.measured
-        if self.work:
-            return (
-                f"Recall {recall:.4f} ± {error:.4f}, measured on {sample_size} points, "
-                f"after {self.work}."
-            )
-        return f"Recall {recall:.4f}, by exact search. It was measured on {sample_size} points."
-
-
-def find_neighbors(
-    points: np.ndarray,
-    settings: SearchSettings,
-    queries: np.ndarray | None = None,
-    progress: Progress = lambda share, recall: None,
-) -> Neighbors:
-    """Search, and measure the result's recall.
-
-    `progress` hears each further share of the work that is done, and the recall so far.
-    """
-    found = search(points, settings, queries, progress)
-    if others := settings.others(queries is not None):
-        rows = reported_rows(len(found.ids), others, settings.seed, is_exact=not found.work)
-        reference = Reference(points, queries, settings.metric, rows)
-        with Workers(settings.threads) as workers:
-            recalls = reference.recalls(points, found.ids[rows], others, workers)
-        found.measured = Recall.of(recalls, others, len(found.ids))
-    return found
-
-
-def reported_rows(count: int, others: int, seed: int, is_exact: bool) -> np.ndarray:
-    """The sample whose recall is reported. It is drawn apart from any that steered the search."""
-    size = reported_sample_size(count, others, is_exact)
-    rng = np.random.default_rng(stream_key(seed, REPORT))
-    return np.sort(rng.choice(count, size, replace=False))
 
 
 def search(
+    make_backend: MakeBackend,
     points: np.ndarray,
     settings: SearchSettings,
     queries: np.ndarray | None = None,
-    progress: Progress = lambda share, recall: None,
+    progress: Progress = ignore_progress,
     distance_type: type = np.float32,
 ) -> Neighbors:
-    """Like `find_neighbors`, for a caller that does not report the recall or measures it itself."""
-    require_device(settings.device)
-    check_shapes([points] if queries is None else [points, queries])
-    count, wanted = len(points if queries is None else queries), settings.number_neighbors
+    """Search all the points at once. The recall of the result is not yet measured."""
+    count = len(points if queries is None else queries)
     require_memory(
         search_bytes(points, queries, settings),
-        f"finding {wanted} neighbours of {count:,} points",
+        f"finding {settings.number_neighbors} neighbours of {count:,} points",
         "ask for fewer",
     )
     with Workers(settings.threads) as workers:
-        return _Search(points, queries, settings, workers, progress, distance_type).run()
-
-
-def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
-    """The number of each point's leaf in one tree, as int32."""
-    require_device(settings.device)
-    with Workers(settings.threads) as workers:
-        searcher = make_backend(points, None, replace(settings, number_neighbors=1), workers)
-        key = stream_key(settings.seed, TREE, 0)
-        leaves, order = searcher.one_tree(key, settings.leaf_sizes(128), settings.max_tree_depth)
-    sizes = np.diff(np.r_[np.sort(leaves[:, START]), len(points)])
-    numbers = np.empty(len(points), np.int32)
-    numbers[order] = np.repeat(np.arange(len(sizes)), sizes)
-    return numbers
-
-
-def make_backend(
-    points: np.ndarray, queries: np.ndarray | None, settings: SearchSettings, workers: Workers
-) -> Backend:
-    if settings.device == "cuda":
-        return CudaSearcher(points, queries, settings.metric, workers, settings.number_neighbors)
-    return Searcher(points, queries, settings.metric, workers)
+        return _Search(
+            make_backend, points, queries, settings, workers, progress, distance_type
+        ).run()
 
 
 class _Search:
+    """One search: it chooses exact or approximate work, and then mends what the codes lost."""
+
     def __init__(
         self,
+        make_backend: MakeBackend,
         points: np.ndarray,
         queries: np.ndarray | None,
         settings: SearchSettings,
@@ -138,9 +62,16 @@ class _Search:
         distance_type: type,
         coarsest: Form = Form.SKETCH,
     ) -> None:
-        self.points, self.queries, self.settings = points, queries, settings
-        self.workers, self.progress, self.coarsest = workers, progress, coarsest
-        self.has_queries, wanted = queries is not None, settings.number_neighbors
+        """`coarsest` rules out the forms of the points that an earlier search found too coarse."""
+        self.make_backend = make_backend
+        self.points = points
+        self.queries = queries
+        self.settings = settings
+        self.workers = workers
+        self.progress = progress
+        self.coarsest = coarsest
+        self.has_queries = queries is not None
+        wanted = settings.number_neighbors
         self.others = settings.others(self.has_queries)
         self.lists_self = wanted > self.others
         self.count = len(points if queries is None else queries)
@@ -171,8 +102,7 @@ class _Search:
         return self.found
 
     def _sample(self, size: int) -> np.ndarray:
-        rng = np.random.default_rng(stream_key(self.settings.seed, STEERING))
-        return rng.choice(self.count, size, replace=False).astype(np.uint32)
+        return steering_rows(self.count, size, self.settings.seed)
 
     def _sample_size(self) -> int:
         return steering_sample_size(self.count, self.others, self.settings.target)
@@ -180,7 +110,8 @@ class _Search:
     def _exact_is_cheaper(self) -> bool:
         if self.settings.n_trees is not None:
             return False
-        costs, (_, most) = self.searcher.costs(self.length), self.leaf_sizes
+        costs = self.searcher.costs(self.length)
+        _, most = self.leaf_sizes
         trees = FEWEST_TREES_WORTH_TRYING * costs.tree(
             0.7 * most, np.log2(1 + costs.base_count / most), self.count
         )
@@ -193,24 +124,26 @@ class _Search:
 
     def _steering_sample(self) -> Truth:
         """The true neighbours of some rows, which also settle the form to search."""
-        searcher, askers = self.searcher, self._sample(self._sample_size())
+        searcher = self.searcher
+        query_ids = self._sample(self._sample_size())
         longer = max(searcher.provable_length(self.others + 1), self.length + CHUNK)
-        lists = searcher.scan(askers, longer, searcher.spaces)
-        truth = Truth.of(searcher, askers, self.others, lists)
+        lists = searcher.scan(query_ids, longer, searcher.spaces)
+        truth = Truth.of(searcher, query_ids, self.others, lists)
         self.searcher, self.length = cheapest_form(
             searcher, truth, lists, self.length, self.settings, self.coarsest
         )
-        return truth._replace(askers=self.searcher.arrange(self.settings.seed)[askers])
+        return truth._replace(query_ids=self.searcher.arrange(self.settings.seed)[query_ids])
 
     def _approximate(self) -> bool:
-        """Returns False if exact search turns out to be the cheaper way."""
-        truth, searcher = self._steering_sample(), self.searcher
+        """Search by trees and exploring. Returns False if exact search turns out to be cheaper."""
+        truth = self._steering_sample()
+        searcher = self.searcher
         steps = searcher.steps(searcher.spaces[0], searcher.spaces[-1], self.length)
         if (helped := self._fill_lists(steps, truth)) is None:
             return False
         self._fill_short_lists(steps)
         farthest = searcher.write(steps, self.results)
-        doubts = searcher.doubts(steps.keys_at(self.length - 1), farthest)
+        doubts = searcher.doubts(steps.entries_at(self.length - 1), farthest)
         del steps  # Searching again needs the room.
         helped += self._mend_coarse_rows(doubts)
         found = self.found
@@ -220,8 +153,12 @@ class _Search:
         return True
 
     def _fill_lists(self, steps: ListSteps, truth: Truth) -> int | None:
-        """Returns how many rows got work of their own, or None if exact search is cheaper."""
-        settings, found = self.settings, self.found
+        """Add trees and explore until the target is met, for all rows and for the doubtful ones.
+
+        Returns how many rows got work of their own, or None if exact search is cheaper.
+        """
+        settings = self.settings
+        found = self.found
         agreement = None
         if not settings.n_trees:
             agreement = Agreement(steps, len(self.points), self.has_queries, self.others)
@@ -234,7 +171,9 @@ class _Search:
             leaves = steps.add_random_tree(key, most, settings.max_tree_depth, rows)
             sizes = leaves[:, STOP] - leaves[:, START]
             found.trees.append(
-                (int(leaves[:, DEPTH].max()), int(sizes.max()), int(sizes.min()), len(sizes))
+                TreeShape(
+                    int(leaves[:, DEPTH].max()), int(sizes.max()), int(sizes.min()), len(sizes)
+                )
             )
             if rows is None:
                 planner.note_tree(leaves)
@@ -277,14 +216,15 @@ class _Search:
 
     def _fill_short_lists(self, steps: ListSteps) -> None:
         """Small leaves can leave a list short. One tree whose leaves are all large fills them."""
-        if (steps.keys_at(self.others - 1) == EMPTY).any():
+        if (steps.entries_at(self.others - 1) == EMPTY).any():
             sizes = self.others + 1, 3 * (self.others + 1)
             key = stream_key(self.settings.seed, TREE)
             steps.add_random_tree(key, sizes, SearchSettings.max_tree_depth)
 
     def _mend_coarse_rows(self, doubts: np.ndarray) -> int:
         """Search again the rows that the sketch or the codes do not resolve. Returns how many."""
-        searcher, key = self.searcher, stream_key(self.settings.seed, AUDIT, 1)
+        searcher = self.searcher
+        key = stream_key(self.settings.seed, AUDIT, 1)
         rows = unresolved_rows(
             searcher, doubts, self.length, self.others, self.settings.target, key
         )
@@ -300,11 +240,12 @@ class _Search:
         del self.searcher, self.unsketched  # The new search needs the room.
         places = self.others + (not self.has_queries)
         again = _Search(
+            self.make_backend,
             self.points,
             (self.points if self.queries is None else self.queries)[rows],
             replace(self.settings, number_neighbors=places),
             self.workers,
-            lambda share, recall: None,
+            ignore_progress,
             self.found.distances.dtype.type,
             finer,
         ).run()
@@ -317,11 +258,12 @@ class _Search:
     def _search_exactly(self, rows: np.ndarray) -> None:
         """Compare some rows with every point, in a finer form than the present one."""
         for start in range(0, len(rows), DOUBTS_AT_ONCE):
-            askers = rows[start : start + DOUBTS_AT_ONCE].astype(np.uint32)
-            found = self.searcher.in_finer_form(askers, self.others)
-            self.searcher.keep(askers, *found, self.results)
+            query_ids = rows[start : start + DOUBTS_AT_ONCE].astype(np.uint32)
+            found = self.searcher.in_finer_form(query_ids, self.others)
+            self.searcher.keep(query_ids, *found, self.results)
 
     def _exact(self) -> None:
+        """Compare all pairs on the codes, and then search again the rows that those leave unproved."""
         searcher = self.searcher = self.unsketched
         if searcher.error and self.count >= 64 * ROWS_TO_TRY_CODES_ON:
             choose_form_for_exact_search(searcher, self._sample(ROWS_TO_TRY_CODES_ON), self.others)
@@ -333,6 +275,6 @@ class _Search:
             lambda share: self._report(self.share_done + 0.9 * share * (1 - before), 1.0)
         )
         farthest = searcher.write(steps, self.results)
-        doubts = searcher.doubts(steps.keys_at(length - 1), farthest)
+        doubts = searcher.doubts(steps.entries_at(length - 1), farthest)
         del steps  # Searching again needs the room.
         self._search_exactly(np.flatnonzero(doubts))

@@ -12,7 +12,7 @@ import numpy as np
 
 from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import ListSteps
-from embedgraph.rsfk.lists import CHUNK, levels_of
+from embedgraph.rsfk.lists import CHUNK, int_distances_of
 from embedgraph.rsfk.planner import Planner
 from embedgraph.rsfk.recall import miss_bound
 
@@ -31,26 +31,34 @@ def radius_doubts(steps: ListSteps, others: int) -> np.ndarray:
     The planes of a tree are chosen for the bulk of the points, and tear a sparse group apart in the
     same way each time. Its rows then lack most of their neighbours, whatever the trees agree on.
     """
-    levels = levels_of(steps.keys_at(others - 1))
-    bits = levels.astype(np.float32).view(np.int32) if steps.has_integer_levels else levels
+    int_distances = int_distances_of(steps.entries_at(others - 1))
+    bits = (
+        int_distances.astype(np.float32).view(np.int32)
+        if steps.has_linear_distances
+        else int_distances
+    )
     return (bits >> 15).astype(np.uint16)
 
 
 class Focus:
+    """Gives more work to the rows that one kind of evidence doubts most, while they prove weak."""
+
     def __init__(self, planner: Planner, doubts: np.ndarray, key: np.uint64) -> None:
-        self.planner, self.steps = planner, planner.steps
+        self.planner = planner
+        self.steps = planner.steps
         self.costs = replace(planner.costs, has_queries=True, share=1.0)
         self.ranked = np.argsort(~doubts, kind="stable").astype(np.uint32)
         ranks = np.empty(len(doubts), np.uint32)
         ranks[self.ranked] = np.arange(len(doubts))
-        self.steering_ranks = ranks[planner.truth.askers]
+        self.steering_ranks = ranks[planner.truth.query_ids]
         self.audit = Audit(self.ranked[: np.count_nonzero(doubts)], ROWS_PER_BAND, key)
         self.exact_count = 0  # This many of the first ranked rows have met every point.
         self.rows_helped = 0
 
     def work_to(self, target: float, add_tree: AddTree) -> bool:
-        """Until no band is weak and the target is met. False if exact search is the cheaper way."""
-        planner, count = self.planner, self.steps.count
+        """Work until no band is weak and the target is met. False if exact search is cheaper."""
+        planner = self.planner
+        count = self.steps.count
         misses = self._audit_misses() if most_missed(target) < 1 else None
         spent_on_each = spent_on_all = 0.0
         while True:
@@ -74,7 +82,8 @@ class Focus:
                 or FEWEST_LEAVES * leaf_size > self.costs.base_count
             ):
                 self.steps.compare_all(rows=rows)
-                self.exact_count, cost = weak, self.costs.exact()
+                self.exact_count = weak
+                cost = self.costs.exact()
             else:
                 add_tree(rows, leaf_size)
                 spent_on_each += cost
@@ -85,14 +94,18 @@ class Focus:
 
         Neighbours here are by the form being searched, because trees can do no better than that.
         """
-        searcher, others, sample = self.planner.searcher, self.planner.others, self.audit.sample
+        searcher = self.planner.searcher
+        others = self.planner.others
+        sample = self.audit.sample
         if not len(sample):
             return None
-        best = levels_of(searcher.scan(sample, self.steps.length + CHUNK, searcher.spaces))
+        best = int_distances_of(searcher.scan(sample, self.steps.length + CHUNK, searcher.spaces))
         last = others - self.planner.costs.has_queries  # A scan lists the point itself too.
-        # Halfway to the next level, so that rounding does not make the last neighbour a miss.
+        # Halfway to the next distance, so that rounding does not make the last neighbour a miss.
         limits = (best[:, [last]] + best[:, [last + 1]]) // 2
-        return lambda: (levels_of(self.steps.lists_of(sample)[:, :others]) > limits).mean(axis=1)
+        return lambda: (int_distances_of(self.steps.lists_of(sample)[:, :others]) > limits).mean(
+            axis=1
+        )
 
     def _rows_with_most_misses(self, recalls: np.ndarray) -> int:
         """How many of the ranked rows hold most of the misses that more work could mend."""
@@ -107,7 +120,8 @@ class Focus:
 
     def _tree_for(self, row_count: int) -> tuple[int, float]:
         """The leaf size at which joining costs as much as splitting, and the cost for each row."""
-        costs, leaf_size = self.costs, self.planner.leaf_size
+        costs = self.costs
+        leaf_size = self.planner.leaf_size
         for _ in range(2):  # The depth depends on the leaf size, but only a little.
             depth = max(math.log2(costs.base_count / leaf_size), 1)
             leaf_size = max(costs.tree(0, depth, row_count) / costs.pair, self.planner.leaf_size)

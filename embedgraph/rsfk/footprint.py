@@ -11,7 +11,7 @@ from embedgraph.rsfk.metric import stored_type
 from embedgraph.rsfk.settings import SearchSettings
 
 BOOKKEEPING = 48 + TREES_KEPT  # A point's factors, orders, scratch space in a tree, and leaves.
-BYTES_PER_PLACE = 12  # A key in a list, and its id in the snapshot that exploring reads.
+BYTES_PER_PLACE = 12  # An entry in a list, and its id in the snapshot that exploring reads.
 BYTES_PER_NEIGHBOR = 8
 
 
@@ -28,7 +28,8 @@ def point_bytes(
     given: np.dtype, sets: list[np.ndarray], settings: SearchSettings, is_usable: bool = True
 ) -> int:
     """The bytes for one point or query of a type. It is copied unless `is_usable` as it lies."""
-    stored, dimension = stored_type(sets, settings.metric), sets[0].shape[1]
+    stored = stored_type(sets, settings.metric)
+    dimension = sets[0].shape[1]
     needed = BOOKKEEPING + dimension * given.itemsize
     if given != stored or not is_usable or settings.metric == "poincare":
         needed += dimension * stored.itemsize

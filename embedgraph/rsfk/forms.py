@@ -8,11 +8,11 @@ import numpy as np
 from embedgraph.compute.memory import round_up
 from embedgraph.rsfk.audit import FIRST_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import Backend
-from embedgraph.rsfk.cpu.searcher import Truth
 from embedgraph.rsfk.cpu.sketch import LONGEST_SKETCH_LIST
 from embedgraph.rsfk.lists import CHUNK
 from embedgraph.rsfk.recall import miss_bound
 from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.truth import Truth
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ MOST_UNPROVED_SHARE = 0.3
 
 
 class Form(IntEnum):
-    """Coarsest first."""
+    """What a search compares in place of the points, from the coarsest to the finest."""
 
     SKETCH = 0
     CODES = 1
@@ -65,7 +65,7 @@ def cheapest_form(
 
     if coarsest == Form.SKETCH and (sketched := searcher.sketched(settings.seed)):
         longest = length * LONGEST_SKETCH_LIST
-        lists = sketched.scan(truth.askers, longest + CHUNK, sketched.spaces)
+        lists = sketched.scan(truth.query_ids, longest + CHUNK, sketched.spaces)
         for places in range(length, longest + 1, round_up(length // 4, CHUNK)):
             if loss(sketched, lists, places) <= SKETCH_LOSS_ALLOWED * allowed:
                 return sketched, places

@@ -1,6 +1,10 @@
-"""Each point's nearest so far: a sorted row of int64 keys, the level above the id.
+"""Each query's nearest points so far, as a sorted row of int64 entries.
 
-The keys are all normal, positive numbers when read as float64, and sort the same way. That lets
+An entry holds a point's id in its low half, and its *integer distance* in its high half. That is an
+int32 which orders pairs as distance does: for 16-bit codes the exact squared distance, and
+otherwise the leading 32 bits of the squared distance as a float.
+
+The entries are all normal, positive numbers when read as float64, and sort the same way. That lets
 every processor's float minimum and maximum do the insertion, without a branch.
 """
 
@@ -13,7 +17,7 @@ from embedgraph.compute.threads import Workers
 
 CHUNK = 8  # A row's length is a multiple of this.
 SHORTEST_LIST = 16  # Shorter ones give exploring too little to go on.
-LEVEL_OFFSET = 2**20
+DISTANCE_OFFSET = 2**20
 NO_ID = 2**32 - 1
 EMPTY = 0x7FEFFFFF << 32 | NO_ID
 
@@ -28,29 +32,30 @@ def empty_lists(count: int, length: int, workers: Workers) -> np.ndarray:
     return lists
 
 
-def levels_of(keys: np.ndarray) -> np.ndarray:
-    return (keys >> 32) - LEVEL_OFFSET
+def int_distances_of(entries: np.ndarray) -> np.ndarray:
+    return (entries >> 32) - DISTANCE_OFFSET
 
 
 @inline
 def limit_of(lists: np.ndarray, row: int) -> np.int32:
-    """The level that a newcomer must be under."""
-    return np.int32((lists[row, unsigned(lists.shape[1] - 1)] >> 32) - LEVEL_OFFSET)
+    """The integer distance that a point must be under to enter a list."""
+    return np.int32((lists[row, unsigned(lists.shape[1] - 1)] >> 32) - DISTANCE_OFFSET)
 
 
 @inline
-def insert(lists: np.ndarray, row: int, level: int, point: int) -> None:
+def insert(lists: np.ndarray, row: int, int_distance: int, point: int) -> None:
     """Put a point in its place, pushing out the last. One that is there already changes nothing.
 
     A repeat is known by its id alone, because two kernels may round one distance differently.
     """
-    key = (signed(level) + LEVEL_OFFSET) << 32 | signed(point)
+    entry = (signed(int_distance) + DISTANCE_OFFSET) << 32 | signed(point)
     known = (simd.load(lists, row, CHUNK) & NO_ID) == point
     for at in range(CHUNK, lists.shape[1], CHUNK):
         known |= (simd.load(lists, (row, at), CHUNK) & NO_ID) == point
     if simd.bits(known):
         return
-    new, before = simd.reinterpret(simd.splat(key, CHUNK), np.float64), simd.splat(0.0, CHUNK)
+    new = simd.reinterpret(simd.splat(entry, CHUNK), np.float64)
+    before = simd.splat(0.0, CHUNK)
     for at in range(0, lists.shape[1], CHUNK):
         old = simd.reinterpret(simd.load(lists, (row, at), CHUNK), np.float64)
         placed = simd.maximum(simd.shifted_up(old, before), simd.minimum(old, new))

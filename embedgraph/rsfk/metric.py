@@ -31,7 +31,9 @@ class RowError(EmbedgraphError):
 
     def __init__(self, is_query: bool, row: int, problem: str) -> None:
         super().__init__(is_query, row, problem)
-        self.is_query, self.row, self.problem = is_query, row, problem
+        self.is_query = is_query
+        self.row = row
+        self.problem = problem
 
     @property
     def message(self) -> Message:
@@ -63,7 +65,7 @@ class Geometry(NamedTuple):
 
     @property
     def multiple(self) -> float:
-        """The last factor of `distances`."""
+        """The constant by which `distances` multiplies last."""
         multiples = {"poincare": 2.0, "euclidean": self.unit, "cosine": 0.5}
         return multiples.get(self.metric, min(self.unit * self.unit, sys.float_info.max))
 
@@ -143,6 +145,13 @@ def sample_of(rows: np.ndarray) -> slice:
     return slice(None, None, max(len(rows) // SAMPLE_ROWS, 1))
 
 
+def centre_of(geometry: Geometry) -> tuple[np.ndarray, bool]:
+    """The mean of a sample, and whether the sample is all whole numbers. If so it is rounded."""
+    sample = geometry.coordinates(0, sample_of(geometry.sets[0])).astype(np.float64)
+    is_whole = bool((sample == np.rint(sample)).all())
+    return np.rint(sample.mean(axis=0)) if is_whole else sample.mean(axis=0), is_whole
+
+
 def is_long_integer(dtype: np.dtype) -> bool:
     return dtype.kind in "iu" and dtype.itemsize == 8
 
@@ -176,7 +185,7 @@ def _would_be_rounded(rows: np.ndarray) -> bool:
 
 
 def _read_only(rows: np.ndarray) -> np.ndarray:
-    """numba compiles apart for read-only arrays. As views all are, and the caller's stay as is."""
+    """A read-only view. numba would compile each kernel again for a writable array."""
     view = rows.view()
     view.flags.writeable = False
     return view
@@ -205,7 +214,7 @@ def _magnitudes(values: np.ndarray) -> tuple[float, float]:
     largest = poison = simd.splat(values.dtype.type(0), 16)
     negated_least = simd.splat(values.dtype.type(-np.inf), 16)
     for at in range(0, len(values), 16):
-        some = simd.load_first(values, at, min(len(values) - at, 16), 16)
+        some = simd.load_first(values, at, len(values) - at, 16)
         sizes = simd.maximum(some, 0 - some)
         largest = simd.maximum(largest, sizes)
         negated_least = simd.where(sizes > 0, simd.maximum(negated_least, 0 - sizes), negated_least)
@@ -240,7 +249,10 @@ def _inverse_lengths(rows: np.ndarray, is_query: bool, workers: Workers) -> np.n
 
 @kernel
 def _invert_lengths(rows: np.ndarray, inverses: np.ndarray) -> None:
-    """Each row is divided by its greatest value first, so that no square overflows."""
+    """Fill `inverses` with 1 over the length of each row.
+
+    Each row is divided by its greatest value first, so that no square overflows.
+    """
     width = rows.shape[1]
     for row in range(len(rows)):
         largest = squares = simd.splat(0.0, 8)

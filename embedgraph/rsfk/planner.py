@@ -12,10 +12,9 @@ import numpy as np
 
 from embedgraph.rsfk.agreement import FEWEST_TREES, Agreement
 from embedgraph.rsfk.backend import Backend, ListSteps
-from embedgraph.rsfk.cpu.explore import reaches
-from embedgraph.rsfk.cpu.searcher import Truth
-from embedgraph.rsfk.cpu.tree import DEPTH, START, STOP
+from embedgraph.rsfk.leaves import DEPTH, START, STOP
 from embedgraph.rsfk.recall import miss_bound
+from embedgraph.rsfk.truth import Truth
 
 WIDTHS = 0.25, 0.4, 0.6, 1.0  # Of exploring, as shares of a list's length.
 WIDEST = 48
@@ -27,8 +26,14 @@ LEFT_AFTER_FOCUS = 0.85  # The usual share of the misses that work on the weakes
 SURER_ROWS_MARGIN = 2
 
 
+def reaches(length: int, width: float) -> np.ndarray:
+    """How far to read the list of a point's i-th neighbour: a near one's is likelier to pay."""
+    counts = np.minimum(width * width / (np.arange(length) + width / 4), length).astype(np.int64)
+    return counts[counts > 0]
+
+
 class Exploring(NamedTuple):
-    """What one round would do."""
+    """What one round of exploring would leave missed, and what it would cost."""
 
     reach: np.ndarray
     miss: float
@@ -41,7 +46,10 @@ class Planner:
     def __init__(
         self, searcher: Backend, steps: ListSteps, truth: Truth, agreement: Agreement | None
     ) -> None:
-        self.searcher, self.steps, self.truth, self.agreement = searcher, steps, truth, agreement
+        self.searcher = searcher
+        self.steps = steps
+        self.truth = truth
+        self.agreement = agreement
         self.costs = searcher.costs(steps.length)
         self.others = truth.squares.shape[1]
         self.gains: list[float] = []
@@ -50,23 +58,28 @@ class Planner:
 
     def recalls(self) -> np.ndarray:
         """The recall so far of each row of the sample."""
-        return self.truth.recalls(self.searcher, self.steps.lists_of(self.truth.askers))
+        return self.truth.recalls(self.searcher, self.steps.lists_of(self.truth.query_ids))
 
     def _miss(self, lists: np.ndarray) -> float:
-        """A bound and not the mean, so that luck with the sample does not end the search."""
+        """The share of neighbours that these lists of the sample miss, as an upper bound.
+
+        Steering by a bound, and not by the mean, keeps luck with the sample from ending the search.
+        The most doubtful rows count less, since they can get work of their own.
+        """
         recalls = self.truth.recalls(self.searcher, lists)
         bound = miss_bound(recalls, self.others)
         if not self.agreement:
             return bound
-        order = np.argsort(self.agreement.doubts_of(self.truth.askers, lists), kind="stable")
+        order = np.argsort(self.agreement.doubts_of(self.truth.query_ids, lists), kind="stable")
         surer = recalls[order[: math.ceil((1 - DOUBTFUL_SHARE) * len(order))]]
         return min(LEFT_AFTER_FOCUS * bound, SURER_ROWS_MARGIN * miss_bound(surer, self.others))
 
     def measure(self) -> None:
-        self.miss = self._miss(self.steps.lists_of(self.truth.askers))
+        self.miss = self._miss(self.steps.lists_of(self.truth.query_ids))
 
     def note_tree(self, leaves: np.ndarray) -> None:
-        sizes, before = leaves[:, STOP] - leaves[:, START], self.miss
+        sizes = leaves[:, STOP] - leaves[:, START]
+        before = self.miss
         self.leaf_size = np.average(sizes, weights=sizes)
         depth = np.average(leaves[:, DEPTH], weights=sizes)
         self.tree_cost = self.costs.tree(self.leaf_size, depth, self.steps.count)
@@ -76,25 +89,31 @@ class Planner:
         self.gains.append(math.log(before / self.miss))
 
     def tree_rate(self) -> float:
-        """By the later trees; the floor keeps a few unlucky ones from looking like a dead end."""
+        """The progress that a tree makes for each unit of work, judged by the later trees.
+
+        The floor keeps a few unlucky ones from looking like a dead end.
+        """
         gain = max(np.mean(self.gains[len(self.gains) // 2 :]), np.mean(self.gains) / 4, LEAST_GAIN)
         return float(gain) / self.tree_cost
 
     def ways_to_explore(self) -> list[Exploring]:
-        length, askers = self.steps.length, self.truth.askers
+        length = self.steps.length
+        query_ids = self.truth.query_ids
 
         def preview(share: float) -> Exploring:
             reach = reaches(length, share * min(length, WIDEST))
-            lists, computed = self.steps.preview_exploring(askers, reach)
+            lists, computed = self.steps.preview_exploring(query_ids, reach)
             cost = (
-                computed / len(askers) * self.costs.candidate + 4 * reach.sum() + self.costs.lists
+                computed / len(query_ids) * self.costs.candidate
+                + 4 * reach.sum()
+                + self.costs.lists
             )
             return Exploring(reach, self._miss(lists), cost)
 
         return list(self.steps.workers.map(preview, WIDTHS))
 
     def best_way(self, ways: list[Exploring]) -> Exploring:
-        """The one that gains most over spending its work on trees."""
+        """The way to explore that gains most, compared with spending its work on trees."""
         return min(ways, key=lambda way: math.log(way.miss) + self.tree_rate() * way.cost)
 
     def work_to(
@@ -103,7 +122,7 @@ class Planner:
         add_tree: Callable[[], None],
         explore: Callable[[np.ndarray], None] | None,
     ) -> bool:
-        """Returns False if exact search is the cheaper way to finish."""
+        """Add trees, and explore once if that ends the job. False if exact search is cheaper."""
         allowed = 1 - target
         while self.miss > allowed or len(self.gains) < FEWEST_TREES:
             add_tree()

@@ -1,4 +1,4 @@
-"""Recall from a sample of rows: how many to take, and how far their mean can be trusted."""
+"""The recall of a sample of rows, and how far their mean can be trusted."""
 
 import math
 from typing import NamedTuple, Self
@@ -7,10 +7,6 @@ import numpy as np
 
 # Distances within this ratio are ties: a sum of float32 squares is no more exact than that.
 TIE = 1 + 2e-6
-MISSES_TO_SEE = 35
-FEWEST_ROWS, ROWS_PER_SAMPLED_ROW, MOST_ROWS_FOR_SIZE = 256, 2000, 1000
-REPORTED_NEIGHBORS, MOST_REPORTED_ROWS = 2048, 1024
-ROWS_TO_CHECK_EXACT_SEARCH = 64
 STEERING_ERRORS, STATED_ERRORS = 1.65, 3.0  # In standard errors: 95% one-sided, and 99.7%.
 UNSEEN_MISS = 0.25
 
@@ -24,28 +20,17 @@ class Recall(NamedTuple):
 
     @classmethod
     def of(cls, recalls: np.ndarray, neighbors: int, row_count: int) -> Self:
-        """From the recalls of a random sample of `row_count` rows."""
+        """Estimate the recall of `row_count` rows from the recalls of a random sample of them."""
         unsampled = 1 - len(recalls) / row_count
         error = STATED_ERRORS * standard_error(recalls, neighbors) * math.sqrt(unsampled)
         return cls(float(recalls.mean()), error, len(recalls))
 
 
-def steering_sample_size(row_count: int, neighbors: int, target: float) -> int:
-    """Enough rows to see some dozens of misses at the target, and for a bound to get under it."""
-    allowed = max(1 - target, 1e-6)
-    for_size = min(row_count / ROWS_PER_SAMPLED_ROW, MOST_ROWS_FOR_SIZE)
-    for_misses = max(MISSES_TO_SEE / neighbors, 3 * STEERING_ERRORS * UNSEEN_MISS) / allowed
-    return min(int(max(FEWEST_ROWS, for_size, for_misses)), row_count)
-
-
-def reported_sample_size(row_count: int, neighbors: int, is_exact: bool) -> int:
-    """Short lists need more rows for the same error. Exact search is only checked for faults."""
-    size = np.clip(REPORTED_NEIGHBORS // neighbors, FEWEST_ROWS, MOST_REPORTED_ROWS)
-    return min(ROWS_TO_CHECK_EXACT_SEARCH if is_exact else int(size), row_count)
-
-
 def standard_error(recalls: np.ndarray, neighbors: int) -> float:
-    """Misses gather in few rows, which a sample may lack, so one more such row is assumed."""
+    """The standard error of the rows' mean recall.
+
+    Misses gather in few rows, which a sample may lack, so one more such row is assumed.
+    """
     unseen = max(UNSEEN_MISS, 1 / neighbors)
     return math.sqrt(recalls.var() * len(recalls) + unseen**2) / len(recalls)
 

@@ -53,10 +53,10 @@ class Reference:
     ) -> None:
         """The points must have passed a search's checks. They are not kept in this object."""
         self.metric = metric
-        asking = points if queries is None else queries
+        query_set = points if queries is None else queries
         self.own_ids = rows.astype(np.int64) if queries is None else np.full(len(rows), -1)
-        self.dtype = _lossless_type(points, asking, metric)
-        self.queries = self._rows(asking[rows]).values
+        self.dtype = _lossless_type(points, query_set, metric)
+        self.queries = self._rows(query_set[rows]).values
         # The rough form is centred on a typical query, and scaled by their typical spread.
         self.centre = np.sort(self.queries, axis=0)[len(rows) // 2]
         with np.errstate(over="ignore"):
@@ -100,7 +100,8 @@ class Reference:
     def _scan(self, chosen: slice, listed: np.ndarray, run: tuple[np.ndarray, int]) -> np.ndarray:
         points, first_id = run
         nearest = np.repeat(listed[:, -1:], listed.shape[1], axis=1)
-        queries, own_ids = self.queries[chosen], self.own_ids[chosen] - first_id
+        queries = self.queries[chosen]
+        own_ids = self.own_ids[chosen] - first_id
         block_size = max(VALUES_PER_BLOCK // len(self.centre), 64)
         step = min(PRODUCTS_AT_ONCE // len(queries), block_size)
         room = np.zeros(len(queries) * step + LANES, np.float32)
@@ -109,7 +110,8 @@ class Reference:
             for start in range(0, len(points), block_size):
                 block = self._rows(points[start : start + block_size])
                 rough = self._rough(block.values)
-                squares, squared_weights = _padded(rough.squares), _padded(np.square(block.weights))
+                squares = _padded(rough.squares)
+                squared_weights = _padded(np.square(block.weights))
                 for first in range(0, len(block.values), step):
                     some = rough.values[first : first + step]
                     products = room[: len(queries) * len(some)].reshape(len(queries), -1)
@@ -134,7 +136,8 @@ class Reference:
         return Constant(self.dtype.kind != "f"), SAME_DIRECTION * (self.metric == "cosine")
 
     def _rows(self, given: np.ndarray) -> _Rows:
-        values, weights = np.ascontiguousarray(given, self.dtype), np.ones(len(given))
+        values = np.ascontiguousarray(given, self.dtype)
+        weights = np.ones(len(given))
         if self.metric == "cosine":
             if given.dtype.itemsize >= 8:  # Then squares could overflow.
                 values = values / np.abs(values).max(axis=1, keepdims=True)
@@ -160,12 +163,12 @@ class Reference:
 
 
 def _padded(values: np.ndarray) -> np.ndarray:
-    """As float32, with room for the last vector that is read."""
+    """The values as float32, with room after them for the last vector that is read."""
     return np.concatenate([values, np.zeros(LANES)], dtype=np.float32)
 
 
 def least_of(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Merge what `nearest` gave for two spans."""
+    """Merge what `Reference.nearest` gave for two runs of the points."""
     return np.sort(np.hstack([first, second]), axis=1)[:, : first.shape[1]]
 
 
@@ -180,6 +183,7 @@ def _lossless_type(points: np.ndarray, queries: np.ndarray, metric: str) -> np.d
 
 @inline
 def _apart(x: np.ndarray, y: np.ndarray, at: int, is_long: Constant) -> simd.Vector:
+    """Eight values of `x - y` from `at` on, as float64. Long integers subtract exactly."""
     first, second = simd.load_first(x, at, len(x) - at, 8), simd.load_first(y, at, len(x) - at, 8)
     apart = simd.convert(first, np.float64) - simd.convert(second, np.float64)
     if is_long:
@@ -208,7 +212,7 @@ def _length(x: np.ndarray, y: np.ndarray, is_long: Constant, least: float) -> fl
 def _measure_lists(
     queries: np.ndarray, others: _Rows, is_long: Constant, least: float, distances: np.ndarray
 ) -> None:
-    """`others` has the points of all the queries' lists, end to end."""
+    """Fill `distances` from each query to the points of its list, which `others` has end to end."""
     for row in range(len(queries)):
         for place in range(distances.shape[1]):
             other = row * distances.shape[1] + place
@@ -236,7 +240,8 @@ def _offer_points(
 
     They are those of a block from `start` on, one for each column of `products`.
     """
-    count, last = products.shape[1], nearest.shape[1] - 1
+    count = products.shape[1]
+    last = nearest.shape[1] - 1
     for row in range(len(queries)):
         limit = np.float32((nearest[row, last] * scale) ** 2 * 1.001)
         query_square = query_squares[row]
@@ -249,7 +254,8 @@ def _offer_points(
                 other = start + first + simd.lowest_bit(possible)
                 possible &= possible - 1
                 length = _length(queries[row], values[other], is_long, least)
-                distance, place = length * weights[other], last
+                distance = length * weights[other]
+                place = last
                 if distance >= nearest[row, last] or other == own_places[row]:
                     continue
                 while place and nearest[row, place - 1] > distance:

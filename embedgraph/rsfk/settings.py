@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from embedgraph import limits
-from embedgraph.errors import check_choice, check_positive, check_range
+from embedgraph.errors import SettingError, check_choice, check_positive, check_range
 from embedgraph.settings import Settings
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "poincare")
@@ -22,6 +22,7 @@ class SearchSettings(Settings):
     max_tree_children: int | None = None
     max_tree_depth: int = 5000
     nn_exploring_factor: int | None = None
+    shard_size: int | None = None  # About the most points that one search holds at once.
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -40,6 +41,15 @@ class SearchSettings(Settings):
         )
         check_range("max_tree_depth", self.max_tree_depth, 1, limits.MAX_NODES)
         check_range("nn_exploring_factor", self.nn_exploring_factor, 0)
+        if self.shard_size is not None and self.shard_size < self.smallest_shard:
+            problem = (
+                f"must be at least {self.smallest_shard} for {self.number_neighbors} neighbours"
+            )
+            raise SettingError("shard_size", problem)
+
+    @property
+    def smallest_shard(self) -> int:
+        return 8 * self.number_neighbors + 64
 
     @property
     def target(self) -> float:

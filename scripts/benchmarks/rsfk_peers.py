@@ -14,7 +14,7 @@ from embedgraph.metrics.recall import score_recall
 
 
 def ours(points: np.ndarray, neighbors: int, recall: float) -> np.ndarray:
-    from embedgraph.rsfk.driver import find_neighbors
+    from embedgraph.rsfk.run import run as find_neighbors
     from embedgraph.rsfk.settings import SearchSettings
 
     return find_neighbors(points, SearchSettings(number_neighbors=neighbors, recall=recall)).ids

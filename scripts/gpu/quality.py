@@ -17,7 +17,7 @@ from embedgraph.metrics.reconstruction import score_reconstruction
 from embedgraph.poincare.cuda import steps as sgd_steps
 from embedgraph.poincare.run import sgd_trainer
 from embedgraph.poincare.settings import PoincareSettings
-from embedgraph.rsfk.driver import find_neighbors
+from embedgraph.rsfk.run import run as find_neighbors
 from embedgraph.rsfk.settings import SearchSettings
 from scripts.gpu import data
 from scripts.gpu.figures import report, sized

@@ -12,7 +12,8 @@ from embedgraph.line.settings import LineSettings
 from embedgraph.metrics.recall import score_recall
 from embedgraph.poincare.run import sgd_trainer
 from embedgraph.poincare.settings import PoincareSettings
-from embedgraph.rsfk.driver import Neighbors, find_neighbors
+from embedgraph.rsfk.results import Neighbors
+from embedgraph.rsfk.run import run as find_neighbors
 from embedgraph.rsfk.settings import SearchSettings
 from scripts.gpu import data
 from scripts.gpu.figures import on_h100, report, seconds, sized

@@ -45,7 +45,7 @@ FAULTS = {
     ],
     ("rsfk/cuda/join.cu", "test_rsfk_kernels.py::test_all_pairs_match_numpy"): [
         ("join", "half, col_major> b", "half, row_major> b"),
-        ("join", "__syncthreads();\n        if (!has_askers)", "if (!has_askers)"),
+        ("join", "__syncthreads();\n        if (!has_queries)", "if (!has_queries)"),
         ("join", "results);\n            __syncwarp();", "results);"),
     ],
     (
@@ -65,7 +65,7 @@ FAULTS = {
         ("rank", "own + (other < at)", "own"),
     ],
     ("rsfk/cuda/finish.cu", "test_commands.py::test_exact_search_is_not_fooled_by_its_codes"): [
-        ("write_results", "farthest[asker] = square", "farthest[asker] = 0"),
+        ("write_results", "farthest[query] = square", "farthest[query] = 0"),
     ],
 }
 PLANTED = [

@@ -21,7 +21,7 @@ from embedgraph.files.vectors import read_vectors
 from embedgraph.geometry import ball_distances, row_norms
 from embedgraph.poincare.cuda import steps as cuda_steps
 from embedgraph.rsfk.costs import Costs
-from embedgraph.rsfk.driver import partition
+from embedgraph.rsfk.run import partition
 from embedgraph.rsfk.settings import SearchSettings
 from gpu.conftest import ON_GPU
 

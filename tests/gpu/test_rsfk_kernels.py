@@ -7,11 +7,11 @@ from test_rsfk_search import search
 
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.cpu.explore import reaches
-from embedgraph.rsfk.cpu.tree import DEPTH
 from embedgraph.rsfk.cuda import finish, join, space, steps
 from embedgraph.rsfk.cuda.searcher import CudaSearcher
-from embedgraph.rsfk.lists import EMPTY, NO_ID, levels_of
+from embedgraph.rsfk.leaves import DEPTH
+from embedgraph.rsfk.lists import EMPTY, NO_ID, int_distances_of
+from embedgraph.rsfk.planner import reaches
 
 pytestmark = pytest.mark.usefixtures("both_ways")
 
@@ -46,10 +46,12 @@ def check_lists(lists, exact, offered=True):
     best = np.sort(np.where(offered, exact, np.inf))[:, : lists.shape[1]]
     best = np.pad(best, ((0, 0), (0, lists.shape[1] - best.shape[1])), constant_values=np.inf)
     ids, filled = lists.astype(np.uint32).astype(int), lists != EMPTY
-    # A level is the leading 32 bits of a float32, or of a float64.
+    # A integer distance is the leading 32 bits of a float32, or of a float64.
     short = np.minimum(best, 1e38).astype(np.float32).view(np.int32)
-    levels = levels_of(lists)[filled]
-    assert any(np.array_equal(levels, bits[filled]) for bits in (short, best.view(np.int64) >> 32))
+    int_distances = int_distances_of(lists)[filled]
+    assert any(
+        np.array_equal(int_distances, bits[filled]) for bits in (short, best.view(np.int64) >> 32)
+    )
     np.testing.assert_array_equal(filled, best < np.inf)
     np.testing.assert_array_equal(exact[np.nonzero(filled)[0], ids[filled]], best[filled])
     assert (np.diff(lists)[filled[:, 1:]] > 0).all()
@@ -79,8 +81,8 @@ def test_the_tensor_cores_stay_within_their_slack(width, rng):
     lists = searcher.scan(np.arange(150), 150, searcher.spaces)
     codes = searcher.spaces[0].rows.get().astype(float)
     exact = np.take_along_axis(cdist(codes, codes, "sqeuclidean"), lists.astype(np.uint32), 1)
-    levels = levels_of(lists).astype(np.int32).view(np.float32)
-    assert np.abs(levels - exact).max() <= searcher.coding.slack < 1e-3 * exact.max()
+    int_distances = int_distances_of(lists).astype(np.int32).view(np.float32)
+    assert np.abs(int_distances - exact).max() <= searcher.coding.slack < 1e-3 * exact.max()
 
 
 @every_form
@@ -89,8 +91,8 @@ def test_the_tensor_cores_stay_within_their_slack(width, rng):
 )
 def test_all_pairs_match_numpy(count, queries, length, dtype, width, coded, rng):
     points = whole_points(rng, count, dtype, width)
-    asking = queries and whole_points(rng, queries, dtype, width)
-    searching, exact = steps_of(points, asking, coded, length)
+    query_set = queries and whole_points(rng, queries, dtype, width)
+    searching, exact = steps_of(points, query_set, coded, length)
     shares = []
     searching.compare_all(shares.append)
     check_lists(searching.lists.get(), exact)
@@ -101,18 +103,18 @@ def test_all_pairs_match_numpy(count, queries, length, dtype, width, coded, rng)
 @pytest.mark.parametrize("queries", [None, 90])
 def test_trees_and_exploring_match_numpy(queries, dtype, width, coded, rng):
     points = whole_points(rng, 333, dtype, width)
-    asking = queries and whole_points(rng, queries, dtype, width)
-    searching, exact = steps_of(points, asking, coded, 40)
+    query_set = queries and whole_points(rng, queries, dtype, width)
+    searching, exact = steps_of(points, query_set, coded, 40)
     offered = np.zeros(exact.shape, bool)
     for key, (least, most) in enumerate([(1, 2), (10, 45), (70, 200)]):
         leaves = searching.add_random_tree(np.uint64(key), (least, most), 99)
-        members, askers = (searching.grower.orders[at].points.get() for at in (0, -1))
+        members, query_ids = (searching.grower.orders[at].points.get() for at in (0, -1))
         assert sorted(members) == list(range(333))
-        asked = np.concatenate([askers[start:stop] for start, stop in leaves[:, 2:DEPTH]])
+        asked = np.concatenate([query_ids[start:stop] for start, stop in leaves[:, 2:DEPTH]])
         assert sorted(asked) == list(range(len(exact)))
-        for start, stop, asker_start, asker_stop, _ in leaves:
+        for start, stop, query_start, query_stop, _ in leaves:
             assert least <= stop - start <= most
-            offered[np.ix_(askers[asker_start:asker_stop], members[start:stop])] = True
+            offered[np.ix_(query_ids[query_start:query_stop], members[start:stop])] = True
         ids = check_lists(searching.lists.get(), exact, offered)
         if queries or key != 1:
             continue
@@ -133,8 +135,8 @@ def test_trees_and_exploring_match_numpy(queries, dtype, width, coded, rng):
 @pytest.mark.parametrize("queries", [None, 90])
 def test_work_for_some_rows_leaves_the_others_alone(queries, dtype, width, coded, rng):
     points = whole_points(rng, 333, dtype, width)
-    asking = queries and whole_points(rng, queries, dtype, width)
-    searching, exact = steps_of(points, asking, coded, 8)
+    query_set = queries and whole_points(rng, queries, dtype, width)
+    searching, exact = steps_of(points, query_set, coded, 8)
     rows, offered = np.array([2, 3, 40, 77, 89], np.uint32), np.zeros(exact.shape, bool)
     searching.add_random_tree(np.uint64(1), (20, 60), 99, rows)
     lists = searching.lists.get()
@@ -149,7 +151,7 @@ def test_work_for_some_rows_leaves_the_others_alone(queries, dtype, width, coded
 @pytest.mark.parametrize("has_queries", [False, True])
 def test_doubts_match_numpy(has_queries, rng):
     searcher = searcher_of(*points_with_equals(rng, has_queries))
-    check_doubts(searcher, searcher.spaces, 3, has_integer_levels=False)
+    check_doubts(searcher, searcher.spaces, 3, has_linear_distances=False)
 
 
 @every_form
@@ -180,12 +182,12 @@ def test_sides_are_counted_past_one_run_for_each_warp(rng):
 @pytest.mark.parametrize("length", [5, 70, 4240])
 def test_ranking_matches_numpy(dtype, width, length, rng):
     points = rng.normal(size=(max(length, 80), width)).astype(dtype)
-    askers = np.array([3, 0, 79, 8, 21] if length < 100 else [3])
-    lists = np.array([rng.permutation(len(points))[:length] for _ in askers])
-    lists[:, 1], lists[0, 3] = NO_ID, askers[0]
-    ids, squares = searcher_of(points).rank(askers, lists)
-    exact = cdist(points[askers], points, "sqeuclidean")
-    exact[np.arange(len(askers)), askers] = np.inf
+    query_ids = np.array([3, 0, 79, 8, 21] if length < 100 else [3])
+    lists = np.array([rng.permutation(len(points))[:length] for _ in query_ids])
+    lists[:, 1], lists[0, 3] = NO_ID, query_ids[0]
+    ids, squares = searcher_of(points).rank(query_ids, lists)
+    exact = cdist(points[query_ids], points, "sqeuclidean")
+    exact[np.arange(len(query_ids)), query_ids] = np.inf
     exact = np.pad(exact, ((0, 0), (0, 1)), constant_values=np.inf)
     listed, ranked = (
         np.take_along_axis(exact, np.minimum(at, len(points)), 1) for at in (lists, ids)

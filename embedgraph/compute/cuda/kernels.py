@@ -39,7 +39,8 @@ def power_of_two_at_least(number: int) -> int:
 
 class Kernel:
     def __init__(self, gpu: Gpu, function: Any, declared: str) -> None:
-        self._gpu, self._function = gpu, function
+        self._gpu = gpu
+        self._function = function
         self._parameters = PARAMETER.findall(re.sub(r"//.*", "", declared))
         self._shared_allowed = 0
         function.prepare(["P" if star else TYPES[kind][0] for kind, star, _ in self._parameters])

@@ -16,8 +16,8 @@ from embedgraph.compute.memory import aligned_zeros, round_up
 from embedgraph.compute.simd import Vector
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.cpu.space import LANES, Space, prefetch_row
-from embedgraph.rsfk.lists import levels_of
-from embedgraph.rsfk.metric import Geometry, sample_of
+from embedgraph.rsfk.lists import int_distances_of
+from embedgraph.rsfk.metric import Geometry, centre_of
 
 CODES = 2 * LANES
 LONGEST_CODE = 22_900.0  # Then no squared distance overflows an int32.
@@ -34,15 +34,8 @@ class Coding(NamedTuple):
     error: float  # In the units of the points. 0 if the codes are exact.
     unit: float = 1.0  # The length of 1 in `geometry`, if that is a sketch of the points.
 
-    def least_distances(self, keys: np.ndarray) -> np.ndarray:
-        return np.sqrt(levels_of(keys)) / self.scale * self.unit - 2 * self.error
-
-
-def centre_of(geometry: Geometry) -> tuple[np.ndarray, bool]:
-    """The mean of a sample, and whether that is all whole numbers. Then so is the centre."""
-    sample = geometry.coordinates(0, sample_of(geometry.sets[0])).astype(np.float64)
-    is_whole = bool((sample == np.rint(sample)).all())
-    return np.rint(sample.mean(axis=0)) if is_whole else sample.mean(axis=0), is_whole
+    def least_distances(self, entries: np.ndarray) -> np.ndarray:
+        return np.sqrt(int_distances_of(entries)) / self.scale * self.unit - 2 * self.error
 
 
 def encode(geometry: Geometry, workers: Workers) -> Coding:
@@ -82,11 +75,13 @@ def encode(geometry: Geometry, workers: Workers) -> Coding:
 
 def recode(coding: Coding, which: int, order: np.ndarray, workers: Workers) -> np.ndarray:
     """Fill one set's space with its codes, in an order. Returns the two figures of `_encode`."""
-    points, row_scales = coding.geometry.sets[which], coding.geometry.row_scales(which)
+    points = coding.geometry.sets[which]
+    row_scales = coding.geometry.row_scales(which)
     space = coding.spaces[which]
 
     def run(part: slice) -> tuple[float, float]:
-        codes, lengths = space.rows[part].view(np.int16), space.factors[part]
+        codes = space.rows[part].view(np.int16)
+        lengths = space.factors[part]
         return _encode(points, row_scales, order[part], coding.centre, coding.scale, codes, lengths)
 
     return np.max(list(workers.map(run, _parts(points, workers))), axis=0)
@@ -100,6 +95,7 @@ def _parts(points: np.ndarray, workers: Workers) -> list[slice]:
 def _values(
     points: np.ndarray, row_scales: np.ndarray, row: int, column: int, centre: np.ndarray
 ) -> Vector:
+    """A vector of one point's values from `column` on, with zeros past the end of the row."""
     if column + CODES <= points.shape[1]:
         values = simd.load(points, (row, column), CODES)
     else:
@@ -110,14 +106,16 @@ def _values(
 @kernel
 def _extent(points: np.ndarray, row_scales: np.ndarray, centre: np.ndarray) -> tuple[float, float]:
     """The greatest squared length of a centred point, and the greatest squared coordinate."""
-    longest, largest = 0.0, simd.splat(centre.dtype.type(0), CODES)
+    longest = 0.0
+    largest = simd.splat(centre.dtype.type(0), CODES)
     for row in range(len(points)):
         squares = simd.splat(centre.dtype.type(0), CODES)
         for column in range(0, len(centre), CODES):
             centred = _values(points, row_scales, row, column, centre) - simd.load(
                 centre, column, CODES
             )
-            squares, largest = squares + centred * centred, simd.maximum(largest, centred * centred)
+            squares = squares + centred * centred
+            largest = simd.maximum(largest, centred * centred)
         longest = max(longest, simd.total(squares))
     return longest, simd.greatest(largest)
 
@@ -132,21 +130,26 @@ def _encode(
     codes: np.ndarray,
     lengths: np.ndarray,
 ) -> tuple[float, float]:
-    """Returns the greatest squared error of a code, and the greatest fractional part of a value."""
-    worst, fractions = 0.0, simd.splat(centre.dtype.type(0), CODES)
+    """Write the code of `points[order[i]]` to `codes[i]`, and its squared length to `lengths[i]`.
+
+    Returns the greatest squared error of a code, and the greatest fractional part of a value.
+    """
+    worst = 0.0
+    fractions = simd.splat(centre.dtype.type(0), CODES)
     for row in range(len(order)):
         prefetch_row(points, order[min(row + 4, len(order) - 1)])
-        errors, length = simd.splat(centre.dtype.type(0), CODES), simd.splat(np.int32(0), CODES)
+        errors = simd.splat(centre.dtype.type(0), CODES)
+        length = simd.splat(np.int32(0), CODES)
         for column in range(0, len(centre), CODES):
             values = _values(points, row_scales, order[row], column, centre)
             scaled = (values - simd.load(centre, column, CODES)) * scale
-            code, error, fraction = (
-                simd.convert(simd.rint(scaled), np.int32),
-                scaled - simd.rint(scaled),
-                values - simd.rint(values),
-            )
-            errors, length = errors + error * error, length + code * code
+            code = simd.convert(simd.rint(scaled), np.int32)
+            error = scaled - simd.rint(scaled)
+            fraction = values - simd.rint(values)
+            errors = errors + error * error
+            length = length + code * code
             fractions = simd.maximum(fractions, simd.maximum(fraction, 0 - fraction))
             simd.store(codes, (row, column), simd.convert(code, np.int16))
-        worst, lengths[row] = max(worst, simd.total(errors)), simd.total(length)
+        worst = max(worst, simd.total(errors))
+        lengths[row] = simd.total(length)
     return worst, simd.greatest(fractions)

@@ -9,23 +9,20 @@ import numpy as np
 
 from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, kernel, signed, unsigned
-from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, levels, prefetch_row, sums_with
+from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, int_distances, prefetch_row, sums_with
 from embedgraph.rsfk.lists import NO_ID, insert, limit_of
 
 SEEN_SLOTS = 2**13
 
 
 class Snapshot(NamedTuple):
-    """Point u's j-th neighbour is `ids[u, j * stride]`, so the lists themselves can serve."""
+    """The lists before a round of exploring. Point u's j-th neighbour is `ids[u, j * stride]`.
+
+    With a stride of 2, the lists themselves can serve, read as pairs of 32-bit halves.
+    """
 
     ids: np.ndarray
     stride: int
-
-
-def reaches(length: int, width: float) -> np.ndarray:
-    """How far to read the list of a point's i-th neighbour: a near one's is likelier to pay."""
-    counts = np.minimum(width * width / (np.arange(length) + width / 4), length).astype(np.int64)
-    return counts[counts > 0]
 
 
 def explore(
@@ -36,11 +33,9 @@ def explore(
     lists: np.ndarray,
     rows: np.ndarray,
 ) -> int:
-    """Improve `lists[rows[i]]`, the list of `points[i]`. Returns the distances computed."""
-    seen, found = (
-        np.full(SEEN_SLOTS, NO_ID, np.uint32),
-        np.zeros(reach.sum() + 2 * PADDING, np.uint32),
-    )
+    """Improve `lists[rows[i]]`, the list of `points[i]`. Returns how many distances it computed."""
+    seen = np.full(SEEN_SLOTS, NO_ID, np.uint32)
+    found = np.zeros(reach.sum() + 2 * PADDING, np.uint32)
     return _explore(
         space, snapshot, reach, points, lists, rows, seen, found, np.empty(LANES, np.int32)
     )
@@ -48,8 +43,13 @@ def explore(
 
 @inline
 def _is_new(seen: np.ndarray, salt: np.uint32, point: np.uint32) -> bool:
-    """A filter that forgets when two points share a slot, which only costs a repeated distance."""
-    slot, tag = point & np.uint32(SEEN_SLOTS - 1), np.uint32(point ^ salt)
+    """Mark a point as seen, and return whether it was unseen.
+
+    The table forgets a point when another takes its slot, which only costs a repeated distance.
+    `salt` differs for each query, so the table need not be cleared between them.
+    """
+    slot = point & np.uint32(SEEN_SLOTS - 1)
+    tag = np.uint32(point ^ salt)
     is_new = seen[slot] != tag
     seen[slot] = tag
     return is_new
@@ -59,7 +59,10 @@ def _is_new(seen: np.ndarray, salt: np.uint32, point: np.uint32) -> bool:
 def _collect(
     snapshot: Snapshot, reach: np.ndarray, u: np.uint32, seen: np.ndarray, found: np.ndarray
 ) -> int:
-    ids, stride, count = snapshot.ids, unsigned(snapshot.stride), unsigned(0)
+    """Fill `found` with the neighbours of u's neighbours that u lacks. Returns their number."""
+    ids = snapshot.ids
+    stride = unsigned(snapshot.stride)
+    count = unsigned(0)
     salt = np.uint32((u + 1) * 0x9E3779B9)
     _is_new(seen, salt, u)
     for j in range(0, ids.shape[1], snapshot.stride):
@@ -88,9 +91,16 @@ def _explore(
     found: np.ndarray,
     offered: np.ndarray,
 ) -> int:
-    computed, last = 0, len(points) - 1
+    """For each of `points`, collect its candidates, and insert those that are near enough.
+
+    Candidates are compared a vector at a time. `seen`, `found` and `offered` are scratch space.
+    """
+    computed = 0
+    last = len(points) - 1
     for place in range(len(points)):
-        u, row, following = points[place], rows[place], points[min(place + 1, last)]
+        u = points[place]
+        row = rows[place]
+        following = points[min(place + 1, last)]
         prefetch_row(snapshot.ids, points[min(place + 2, last)])
         prefetch_row(lists, row)
         prefetch_row(space.rows, u)
@@ -99,9 +109,13 @@ def _explore(
             prefetch_row(snapshot.ids, snapshot.ids[following, unsigned(i * snapshot.stride)])
         for at in range(0, count, LANES):
             factors = simd.gather(space.factors, simd.load(found, at, LANES))
-            level = levels(space, sums_with(space, u, space, found, at), space.factors[u], factors)
-            hits = simd.bits(level < limit_of(lists, row)) & ((1 << min(count - at, LANES)) - 1)
-            simd.store(offered, 0, level)
+            int_distance = int_distances(
+                space, sums_with(space, u, space, found, at), space.factors[u], factors
+            )
+            hits = simd.bits(int_distance < limit_of(lists, row)) & (
+                (1 << min(count - at, LANES)) - 1
+            )
+            simd.store(offered, 0, int_distance)
             while hits:
                 lane = simd.lowest_bit(hits)
                 hits &= hits - 1

@@ -1,4 +1,9 @@
-"""All pairs between two sets of points, as small matrix products held in registers."""
+"""All pairs between two sets of points, as small matrix products held in registers.
+
+The queries' lists are offered the *members*, which are the base points of a leaf. A block of
+members is first copied into panels, in which word w of 16 members lies side by side. A tile then
+compares 4 queries with one panel. Only the few pairs that beat a list's last entry leave the tile.
+"""
 
 from typing import NamedTuple
 
@@ -8,22 +13,22 @@ from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, kernel, unsigned
 from embedgraph.compute.memory import aligned_zeros
 from embedgraph.compute.simd import load, maximum, splat, store
-from embedgraph.rsfk.cpu.space import Space, accumulate, levels, prefetch_row, prepared
+from embedgraph.rsfk.cpu.space import Space, accumulate, int_distances, prefetch_row, prepared
 from embedgraph.rsfk.lists import insert, limit_of
 
-ROWS, PANEL = 4, 16  # A tile: this many askers by this many members.
+ROWS, PANEL = 4, 16  # A tile: this many queries by this many members.
 BLOCK_BYTES = 2**18  # Of members at a time, to stay in the second-level cache.
 NEVER = -1
 
 # Whose lists a join feeds.
-ONE_WAY = 0  # The askers' only.
+ONE_WAY = 0  # The queries' only.
 MUTUAL = 1  # The members' too; the sets do not overlap.
 WITHIN = 2  # The two sets are one, so only half the pairs are computed.
-AMONG = 3  # The askers' only. They may be members too, and are not offered themselves.
+AMONG = 3  # The queries' only. They may be members too, and are not offered themselves.
 
 
-class Bench(NamedTuple):
-    """One thread's copy of a block of members."""
+class TileBuffer(NamedTuple):
+    """One thread's copy of a block of members, and the room for a tile's results."""
 
     panels: np.ndarray  # (panels, words, PANEL)
     factors: np.ndarray
@@ -32,9 +37,9 @@ class Bench(NamedTuple):
     tile: np.ndarray
 
 
-def make_bench(space: Space) -> Bench:
+def make_tile_buffer(space: Space) -> TileBuffer:
     count = min(max(BLOCK_BYTES // (space.words * PANEL * space.factors.itemsize), 2), 256)
-    return Bench(
+    return TileBuffer(
         aligned_zeros((count, space.words, PANEL), space.factors.dtype),
         aligned_zeros((count * PANEL,), space.factors.dtype),
         *(aligned_zeros((size,), np.int32) for size in (count * PANEL, ROWS, ROWS * PANEL)),
@@ -42,8 +47,11 @@ def make_bench(space: Space) -> Bench:
 
 
 @inline
-def _pack(base: Space, members: np.ndarray, lists: np.ndarray, sharing: int, bench: Bench) -> None:
-    feeds_members = sharing in (MUTUAL, WITHIN)
+def _pack(
+    base: Space, members: np.ndarray, lists: np.ndarray, mode: int, buffer: TileBuffer
+) -> None:
+    """Copy the members into the buffer's panels, with their factors and their lists' limits."""
+    feeds_members = mode in (MUTUAL, WITHIN)
     for j in range(len(members)):
         later = members[min(j + 4, len(members) - 1)]
         prefetch_row(base.rows, later)
@@ -51,98 +59,109 @@ def _pack(base: Space, members: np.ndarray, lists: np.ndarray, sharing: int, ben
         if feeds_members:
             prefetch_row(lists, later)
         member = members[j]
-        row, panel = base.rows[member], simd.with_width(bench.panels[j // PANEL], PANEL)
+        row = base.rows[member]
+        panel = simd.with_width(buffer.panels[j // PANEL], PANEL)
         for word in range(unsigned(base.words)):
             store(panel, (word, j % PANEL), prepared(base, load(row, word, 1), member))
-        bench.factors[j] = base.factors[member]
-        bench.limits[j] = limit_of(lists, member) if feeds_members else NEVER
+        buffer.factors[j] = base.factors[member]
+        buffer.limits[j] = limit_of(lists, member) if feeds_members else NEVER
 
 
 @inline
-def _tile(asking: Space, askers: tuple[int, ...], panel: int, bench: Bench) -> int:
-    """Fill `bench.tile` with levels. Returns a bit for each that is under either point's limit."""
-    rows, words = asking.rows, simd.with_width(bench.panels[panel], PANEL)
-    x0, x1, x2, x3 = rows[askers[0]], rows[askers[1]], rows[askers[2]], rows[askers[3]]
+def _tile(query_set: Space, query_ids: tuple[int, ...], panel: int, buffer: TileBuffer) -> int:
+    """Compare 4 queries with a panel, and put the integer distances in `buffer.tile`.
+
+    Returns a bit for each pair that is near enough to enter the list of either of its points.
+    """
+    rows = query_set.rows
+    words = simd.with_width(buffer.panels[panel], PANEL)
+    x0, x1, x2, x3 = rows[query_ids[0]], rows[query_ids[1]], rows[query_ids[2]], rows[query_ids[3]]
     s0 = s1 = s2 = s3 = splat(words.dtype.type(0), PANEL)
-    for word in range(unsigned(asking.words)):
+    for word in range(unsigned(query_set.words)):
         y = load(words, word, PANEL)
-        s0 = accumulate(asking, s0, prepared(asking, splat(x0[word], PANEL), askers[0]), y)
-        s1 = accumulate(asking, s1, prepared(asking, splat(x1[word], PANEL), askers[1]), y)
-        s2 = accumulate(asking, s2, prepared(asking, splat(x2[word], PANEL), askers[2]), y)
-        s3 = accumulate(asking, s3, prepared(asking, splat(x3[word], PANEL), askers[3]), y)
-    factors, limits = (
-        load(bench.factors, panel * PANEL, PANEL),
-        load(bench.limits, panel * PANEL, PANEL),
-    )
-    hits, sums = 0, (s0, s1, s2, s3)
+        s0 = accumulate(query_set, s0, prepared(query_set, splat(x0[word], PANEL), query_ids[0]), y)
+        s1 = accumulate(query_set, s1, prepared(query_set, splat(x1[word], PANEL), query_ids[1]), y)
+        s2 = accumulate(query_set, s2, prepared(query_set, splat(x2[word], PANEL), query_ids[2]), y)
+        s3 = accumulate(query_set, s3, prepared(query_set, splat(x3[word], PANEL), query_ids[3]), y)
+    factors = load(buffer.factors, panel * PANEL, PANEL)
+    limits = load(buffer.limits, panel * PANEL, PANEL)
+    hits = 0
+    sums = (s0, s1, s2, s3)
     for r in range(ROWS):
-        found = levels(asking, sums[r], asking.factors[askers[r]], factors)
-        store(bench.tile, r * PANEL, found)
-        hits |= simd.bits(found < maximum(limits, bench.row_limits[r])) << r * PANEL
+        found = int_distances(query_set, sums[r], query_set.factors[query_ids[r]], factors)
+        store(buffer.tile, r * PANEL, found)
+        hits |= simd.bits(found < maximum(limits, buffer.row_limits[r])) << r * PANEL
     return hits
 
 
 @inline
 def _join_block(
-    asking: Space,
-    askers: np.ndarray,
+    query_set: Space,
+    query_ids: np.ndarray,
     members: np.ndarray,
     first: int,
     lists: np.ndarray,
-    sharing: int,
-    bench: Bench,
+    mode: int,
+    buffer: TileBuffer,
 ) -> None:
-    """The members are packed, and began at place `first` of their set."""
-    last = len(askers) - 1
-    for i in range(0, len(askers), ROWS):
+    """Offer a packed block of members to the queries, and by `mode` the queries to the members.
+
+    The block begins at place `first` among its leaf's members.
+    """
+    last = len(query_ids) - 1
+    for i in range(0, len(query_ids), ROWS):
         four = (
-            askers[i],
-            askers[min(i + 1, last)],
-            askers[min(i + 2, last)],
-            askers[min(i + 3, last)],
+            query_ids[i],
+            query_ids[min(i + 1, last)],
+            query_ids[min(i + 2, last)],
+            query_ids[min(i + 3, last)],
         )
         for r in range(ROWS):
-            bench.row_limits[r] = limit_of(lists, four[r])
-            if sharing != WITHIN or i < first:
-                prefetch_row(asking.rows, askers[min(i + ROWS + r, last)])
-                prefetch_row(lists, askers[min(i + ROWS + r, last)])
-        nearest_panel = max(i - first, 0) // PANEL if sharing == WITHIN else 0
+            buffer.row_limits[r] = limit_of(lists, four[r])
+            if mode != WITHIN or i < first:
+                prefetch_row(query_set.rows, query_ids[min(i + ROWS + r, last)])
+                prefetch_row(lists, query_ids[min(i + ROWS + r, last)])
+        nearest_panel = max(i - first, 0) // PANEL if mode == WITHIN else 0
         for panel in range(nearest_panel, (len(members) + PANEL - 1) // PANEL):
-            hits = _tile(asking, four, panel, bench)
+            hits = _tile(query_set, four, panel, buffer)
             while hits:
                 place = simd.lowest_bit(hits)
                 hits &= hits - 1
-                r, j = place // PANEL, panel * PANEL + place % PANEL
-                if j >= len(members) or i + r > last or (sharing == WITHIN and first + j <= i + r):
+                r = place // PANEL
+                j = panel * PANEL + place % PANEL
+                if j >= len(members) or i + r > last or (mode == WITHIN and first + j <= i + r):
                     continue
-                level, u, v = bench.tile[unsigned(place)], askers[i + r], members[unsigned(j)]
-                if level < bench.row_limits[r] and not (sharing == AMONG and u == v):
-                    insert(lists, u, level, v)
-                    bench.row_limits[r] = limit_of(lists, u)
-                if level < bench.limits[unsigned(j)]:
-                    insert(lists, v, level, u)
-                    bench.limits[unsigned(j)] = limit_of(lists, v)
+                int_distance = buffer.tile[unsigned(place)]
+                u = query_ids[i + r]
+                v = members[unsigned(j)]
+                if int_distance < buffer.row_limits[r] and not (mode == AMONG and u == v):
+                    insert(lists, u, int_distance, v)
+                    buffer.row_limits[r] = limit_of(lists, u)
+                if int_distance < buffer.limits[unsigned(j)]:
+                    insert(lists, v, int_distance, u)
+                    buffer.limits[unsigned(j)] = limit_of(lists, v)
 
 
 @kernel
 def join(
-    asking: Space,
+    query_set: Space,
     base: Space,
-    asker_order: np.ndarray,
+    query_order: np.ndarray,
     member_order: np.ndarray,
     leaves: np.ndarray,
     lists: np.ndarray,
-    sharing: int,
-    bench: Bench,
+    mode: int,
+    buffer: TileBuffer,
 ) -> None:
-    """Offer each leaf's members to its askers. `lists` has a row for each point of `asking`.
+    """Offer each leaf's members to its queries. `lists` has a row for each point of `query_set`.
 
-    A row of `leaves` has the start and stop of its members in their order, then of its askers.
+    A row of `leaves` has the start and stop of its members in their order, then of its queries.
     """
     for leaf in leaves:
-        members, askers = member_order[leaf[0] : leaf[1]], asker_order[leaf[2] : leaf[3]]
-        for first in range(0, len(members), len(bench.limits)):
-            block = members[first : first + len(bench.limits)]
-            _pack(base, block, lists, sharing, bench)
-            reached = askers[: first + len(block)] if sharing == WITHIN else askers
-            _join_block(asking, reached, block, first, lists, sharing, bench)
+        members = member_order[leaf[0] : leaf[1]]
+        query_ids = query_order[leaf[2] : leaf[3]]
+        for first in range(0, len(members), len(buffer.limits)):
+            block = members[first : first + len(buffer.limits)]
+            _pack(base, block, lists, mode, buffer)
+            reached = query_ids[: first + len(block)] if mode == WITHIN else query_ids
+            _join_block(query_set, reached, block, first, lists, mode, buffer)

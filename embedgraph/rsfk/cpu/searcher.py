@@ -1,8 +1,8 @@
-"""The points on the CPU, and the true neighbours of a sample."""
+"""The CPU's back end: the points as they are, as 16-bit codes, or as a sketch."""
 
 import copy
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,9 +16,8 @@ from embedgraph.rsfk.cpu.sketch import sketch
 from embedgraph.rsfk.cpu.space import Space, float_space
 from embedgraph.rsfk.cpu.steps import Steps, leaves_of, make_tree
 from embedgraph.rsfk.metric import make_geometry
-from embedgraph.rsfk.recall import row_recalls
 
-KEYS_PER_SLICE = 2**17
+ENTRIES_PER_SLICE = 2**17
 NO_RENUMBERING = np.empty(0, np.uint32)
 ARRANGED_LEAVES = 32, 128
 WIDEST_ARRANGED_ROW = 1024  # Bytes. Wider rows are fetched as quickly from anywhere.
@@ -30,23 +29,24 @@ class Searcher(Backend):
     def __init__(
         self, points: np.ndarray, queries: np.ndarray | None, metric: str, workers: Workers
     ) -> None:
-        self.workers, self.geometry = workers, make_geometry(points, queries, metric, workers)
+        self.workers = workers
+        self.geometry = make_geometry(points, queries, metric, workers)
         self.coding = encode(self.geometry, workers) if self.geometry.can_be_coded else None
         self.given_ids = NO_RENUMBERING
         self.unsketched: Searcher | None = None
 
     def sketched(self, seed: int) -> Self | None:
-        """The same points in the form of their sketch, if they have a fair one."""
+        """The same points in the form of their sketch, if that keeps enough of their variance."""
         if not self.coding or (short := sketch(self.coding, seed, self.workers)) is None:
             return None
         other = copy.copy(self)
         other.coding, other.unsketched = short, self
         return other
 
-    def in_finer_form(self, askers: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
+    def in_finer_form(self, query_ids: np.ndarray, others: int) -> tuple[np.ndarray, np.ndarray]:
         if self.unsketched:
-            return self.unsketched.true_neighbors(self.in_given_order(askers), others)
-        return super().in_finer_form(askers, others)
+            return self.unsketched.true_neighbors(self.in_given_order(query_ids), others)
+        return super().in_finer_form(query_ids, others)
 
     @cached_property
     def floats(self) -> list[Space]:
@@ -58,7 +58,8 @@ class Searcher(Backend):
 
     def arrange(self, seed: int) -> np.ndarray:
         """Renumber the codes, once, so that near points are near in memory. Returns the new ids."""
-        space, ids = self.spaces[0], np.arange(len(self.spaces[-1].rows), dtype=np.uint32)
+        space = self.spaces[0]
+        ids = np.arange(len(self.spaces[-1].rows), dtype=np.uint32)
         pays = len(self.spaces) == 1 and space.rows[0].nbytes <= WIDEST_ARRANGED_ROW
         if self.coding and pays and len(ids) > 2048 and not len(self.given_ids):
             tree = make_tree(space, space, stream_key(seed), ARRANGED_LEAVES, len(ids))
@@ -71,19 +72,20 @@ class Searcher(Backend):
     def in_given_order(self, ids: np.ndarray) -> np.ndarray:
         return self.given_ids[ids] if len(self.given_ids) else ids
 
-    def rank(self, askers: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rank(self, query_ids: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return rank_exactly(
-            self.geometry, self.in_given_order(askers), lists, self.given_ids, self.exact_scale
+            self.geometry, self.in_given_order(query_ids), lists, self.given_ids, self.exact_scale
         )
 
     def rank_on_floats(
-        self, askers: np.ndarray, lists: np.ndarray
+        self, query_ids: np.ndarray, lists: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        return rank_exactly(self.geometry, askers, lists, NO_RENUMBERING, 0.0)
+        return rank_exactly(self.geometry, query_ids, lists, NO_RENUMBERING, 0.0)
 
     def costs(self, length: int) -> Costs:
-        """In rough processor cycles."""
-        base, has_queries = self.spaces[0], len(self.spaces) > 1
+        """What each kind of work costs, in rough processor cycles."""
+        base = self.spaces[0]
+        has_queries = len(self.spaces) > 1
         words = base.words * (1 if base.coded else base.factors.itemsize / 3)
         return Costs(
             base_count=len(base.rows),
@@ -95,8 +97,8 @@ class Searcher(Backend):
             share=1.0 if has_queries else 0.5,
         )
 
-    def steps(self, base: Space, asking: Space, length: int) -> Steps:
-        return Steps(base, asking, length, self.workers)
+    def steps(self, base: Space, query_set: Space, length: int) -> Steps:
+        return Steps(base, query_set, length, self.workers)
 
     def one_tree(
         self, key: np.uint64, sizes: tuple[int, int], max_depth: int
@@ -109,28 +111,11 @@ class Searcher(Backend):
         farthest = np.empty(steps.count)
 
         def write_slice(part: slice) -> None:
-            askers = steps.order[part]
-            ids, squares = self.rank(askers, steps.lists[askers])
-            self.keep(askers, ids, squares, results)
-            farthest[askers] = squares[:, results.others - 1]
+            query_ids = steps.order[part]
+            ids, squares = self.rank(query_ids, steps.lists[query_ids])
+            self.keep(query_ids, ids, squares, results)
+            farthest[query_ids] = squares[:, results.others - 1]
 
-        parts = self.workers.slices(steps.count, KEYS_PER_SLICE // steps.length)
+        parts = self.workers.slices(steps.count, ENTRIES_PER_SLICE // steps.length)
         self.workers.run(write_slice, parts)
         return farthest
-
-
-class Truth(NamedTuple):
-    """How far away the true neighbours of some points are."""
-
-    askers: np.ndarray
-    squares: np.ndarray  # Ascending in each row.
-
-    @classmethod
-    def of(
-        cls, searcher: Backend, askers: np.ndarray, others: int, lists: np.ndarray | None = None
-    ) -> Self:
-        return cls(askers, searcher.true_neighbors(askers, others, lists)[1])
-
-    def recalls(self, searcher: Backend, lists: np.ndarray) -> np.ndarray:
-        found = searcher.rank(self.askers, lists)[1][:, : self.squares.shape[1]]
-        return row_recalls(np.sqrt(self.squares), np.sqrt(found))

@@ -22,7 +22,10 @@ BLOCK_ROWS = 512  # Fixed, so that rounding does not depend on the threads.
 
 
 def _orthonormal(axes: np.ndarray) -> np.ndarray:
-    """By Cholesky, which is several times quicker than QR. Needless axes shrink to nothing."""
+    """Orthonormal columns with the same span. Dependent columns shrink to nothing.
+
+    Cholesky's method is several times quicker than QR here.
+    """
     gram = axes.T.astype(np.float64) @ axes
     factor = np.linalg.cholesky(gram + 1e-12 * np.trace(gram) * np.eye(len(gram)))
     return (axes @ np.linalg.inv(factor).T).astype(np.float32)
@@ -44,7 +47,8 @@ def sketch(coding: Coding, seed: int, workers: Workers) -> Coding | None:
     if not (components := sketch_width(*coding.geometry.sets[0].shape)):
         return None
     sets = [space.rows.view(np.int16) for space in coding.spaces]
-    base, rng = sets[0], np.random.default_rng(seed)
+    base = sets[0]
+    rng = np.random.default_rng(seed)
     sample = base[rng.choice(len(base), FITTED_POINTS, replace=False)]
     centred = sample - sample.mean(axis=0, dtype=np.float32)
     if not (largest := np.abs(centred).max()):

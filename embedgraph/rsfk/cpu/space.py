@@ -1,7 +1,7 @@
-"""Points as the search kernels read them: rows of words, compared by a whole-numbered `level`.
+"""Points as the search kernels read them: rows of words.
 
-A word is a pair of 16-bit codes, or one number of a point. Levels order pairs as distance does. For
-codes a level is the squared distance, exactly; otherwise it is that number's leading 32 bits.
+A word is a pair of 16-bit codes, or one number of a point. Pairs of points are compared by their
+integer distance, which lists.py describes.
 """
 
 from typing import Any, NamedTuple
@@ -59,11 +59,13 @@ def prepared(space: Space, words: Vector, point: Any) -> Vector:
 
 @inline
 def accumulate(space: Space, sums: Vector, x: Vector, y: Vector) -> Vector:
+    """Add one word's part to the sums: a product of codes, or else a squared difference."""
     return sums + simd.pair_products(x, y) if space.coded else sums + (x - y) * (x - y)
 
 
 @inline
-def levels(space: Space, sums: Vector, factor: Any, factors: Vector) -> Vector:
+def int_distances(space: Space, sums: Vector, factor: Any, factors: Vector) -> Vector:
+    """Turn finished sums into integer distances, given the factors of both points of each pair."""
     if space.coded:
         return simd.convert(factors + factor - (sums + sums), np.int32)
     return simd.leading_bits(sums if space.normalizes else sums * (factors * factor))
@@ -71,6 +73,7 @@ def levels(space: Space, sums: Vector, factor: Any, factors: Vector) -> Vector:
 
 @inline
 def prefetch_row(rows: np.ndarray, index: Any) -> None:
+    """Ask the processor to fetch a whole row into its cache."""
     for column in range(0, rows.shape[1], 64 // rows.itemsize):
         prefetch(rows, (index, column))
     prefetch(rows, (index, rows.shape[1] - 1))
@@ -83,7 +86,10 @@ def _words(space: Space, point: Any, column: int) -> Vector:
 
 @inline
 def sums_with(other: Space, point: Any, space: Space, ids: np.ndarray, at: int) -> Vector:
-    """The sums of a point of `other` with the points `ids[at : at + LANES]`. Fetches later ones."""
+    """Compare a point of `other` with the 8 points `ids[at : at + LANES]` of `space`.
+
+    Returns the finished sums of `accumulate`. Meanwhile it prefetches the rows of later ids.
+    """
     rows, these, width = space.rows, ids[at:], space.rows.shape[1]
     later = ids[at + (LANES if width > 64 else PADDING - LANES) :]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.splat(space.factors.dtype.type(0), LANES)

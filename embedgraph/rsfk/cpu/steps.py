@@ -10,7 +10,8 @@ from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.cpu import join
 from embedgraph.rsfk.cpu.explore import Snapshot, explore
 from embedgraph.rsfk.cpu.space import Space, padded_ids
-from embedgraph.rsfk.cpu.tree import DEPTH, START, STOP, Tree, grow
+from embedgraph.rsfk.cpu.tree import Tree, grow
+from embedgraph.rsfk.leaves import DEPTH, START, STOP
 from embedgraph.rsfk.lists import empty_lists
 
 SUBTREE_BYTES = 2**22  # A subtree of this size stays in cache while it is split and joined.
@@ -19,42 +20,47 @@ WORDS_PER_TASK = 2e9  # Products of words: about a twentieth of a second.
 
 def make_tree(
     base: Space,
-    asking: Space,
+    query_set: Space,
     key: np.uint64,
     sizes: tuple[int, int],
     max_depth: int,
     rows: np.ndarray | None = None,
 ) -> Tree:
-    """If `rows` are given, only those points of `asking` go down the tree as its queries."""
+    """A tree that is not yet split. If `rows` are given, only those queries go down it."""
     order = padded_ids(np.arange(len(base.rows)))
-    if asking is base and rows is None:
+    if query_set is base and rows is None:
         return Tree(key, *sizes, int(max_depth), order, order, False)
-    queries = padded_ids(np.arange(len(asking.rows)) if rows is None else rows)
+    queries = padded_ids(np.arange(len(query_set.rows)) if rows is None else rows)
     return Tree(key, *sizes, int(max_depth), order, queries, True)
 
 
 def leaves_of(
     base: Space,
-    asking: Space,
+    query_set: Space,
     tree: Tree,
     workers: Workers,
     use: Callable[[np.ndarray], object] = len,
 ) -> np.ndarray:
-    """Grow a tree: its top by levels, then each subtree as a task that can `use` its leaves."""
+    """Grow a tree, and return its leaves.
+
+    The top is split level by level. Each subtree is then one task, which passes its leaves to `use`
+    while its points are still in cache.
+    """
     most = max(
         min(SUBTREE_BYTES // base.rows[0].nbytes, len(tree.order) // (8 * workers.count)), tree.most
     )
     large = [np.array([0, len(tree.order), 0, len(tree.query_order), 0])]
     small: list[np.ndarray] = []
     while large:
-        halves = workers.map(lambda node: grow(base, asking, tree, node, node[DEPTH] + 1), large)
-        nodes, large = [node for pair in halves for node in pair], []
+        halves = workers.map(lambda node: grow(base, query_set, tree, node, node[DEPTH] + 1), large)
+        nodes = [node for pair in halves for node in pair]
+        large = []
         for node in nodes:
             is_large = node[STOP] - node[START] > most and node[DEPTH] < tree.max_depth
             (large if is_large else small).append(node)
 
     def finish(node: np.ndarray) -> np.ndarray:
-        leaves = grow(base, asking, tree, node, tree.max_depth)
+        leaves = grow(base, query_set, tree, node, tree.max_depth)
         use(leaves)
         return leaves
 
@@ -64,43 +70,54 @@ def leaves_of(
 
 
 class Steps:
-    """Holds `lists`, which has a row for each point of `asking`. That is `base` but for queries."""
+    """The CPU's `ListSteps`. Without separate queries, `query_set` is `base` itself."""
 
-    def __init__(self, base: Space, asking: Space, length: int, workers: Workers) -> None:
-        self.base, self.asking, self.workers = base, asking, workers
-        self.count, self.length = len(asking.rows), length
-        self.has_integer_levels = bool(base.coded)
-        self.lists = empty_lists(len(asking.rows), length, workers)
-        self.order = np.arange(len(asking.rows), dtype=np.uint32)  # Near points come together.
+    def __init__(self, base: Space, query_set: Space, length: int, workers: Workers) -> None:
+        self.base = base
+        self.query_set = query_set
+        self.workers = workers
+        self.count = len(query_set.rows)
+        self.length = length
+        self.has_linear_distances = bool(base.coded)
+        self.lists = empty_lists(len(query_set.rows), length, workers)
+        self.order = np.arange(len(query_set.rows), dtype=np.uint32)  # Near points come together.
         self._member_order = self.order
-        self._one_way = join.AMONG if asking is base else join.ONE_WAY
+        self._one_way = join.AMONG if query_set is base else join.ONE_WAY
         self._own = threading.local()
 
     def _join(
-        self, askers: np.ndarray, members: np.ndarray, leaves: np.ndarray, sharing: int
+        self, query_ids: np.ndarray, members: np.ndarray, leaves: np.ndarray, mode: int
     ) -> None:
-        if not hasattr(self._own, "bench"):
-            self._own.bench = join.make_bench(self.base)
+        if not hasattr(self._own, "buffer"):
+            self._own.buffer = join.make_tile_buffer(self.base)
         join.join(
-            self.asking, self.base, askers, members, leaves, self.lists, sharing, self._own.bench
+            self.query_set,
+            self.base,
+            query_ids,
+            members,
+            leaves,
+            self.lists,
+            mode,
+            self._own.buffer,
         )
 
     def _side(self) -> int:
         """How many points make a task when all their pairs are compared."""
         return int((WORDS_PER_TASK / (self.base.words + 8 + self.lists.shape[1] / 8)) ** 0.5)
 
-    def lists_of(self, askers: np.ndarray) -> np.ndarray:
-        return self.lists[askers]
+    def lists_of(self, query_ids: np.ndarray) -> np.ndarray:
+        return self.lists[query_ids]
 
-    def keys_at(self, place: int) -> np.ndarray:
+    def entries_at(self, place: int) -> np.ndarray:
         return self.lists[:, place]
 
     def add_random_tree(
         self, key: np.uint64, sizes: tuple[int, int], max_depth: int, rows: np.ndarray | None = None
     ) -> np.ndarray:
-        tree = make_tree(self.base, self.asking, key, sizes, max_depth, rows)
+        tree = make_tree(self.base, self.query_set, key, sizes, max_depth, rows)
         if rows is None:
-            self._member_order, self.order = tree.order, tree.query_order
+            self._member_order = tree.order
+            self.order = tree.query_order
         return self.add_tree(tree)
 
     def tree_orders(self) -> list[np.ndarray]:
@@ -108,9 +125,9 @@ class Steps:
 
     def add_tree(self, tree: Tree) -> np.ndarray:
         """Offer each point the others in its leaf. Returns the leaves."""
-        sharing = self._one_way if tree.has_queries else join.WITHIN
-        joining = partial(self._join, tree.query_order, tree.order, sharing=sharing)
-        return leaves_of(self.base, self.asking, tree, self.workers, joining)
+        mode = self._one_way if tree.has_queries else join.WITHIN
+        joining = partial(self._join, tree.query_order, tree.order, mode=mode)
+        return leaves_of(self.base, self.query_set, tree, self.workers, joining)
 
     def explore(self, reach: np.ndarray) -> None:
         snapshot = Snapshot(np.empty(self.lists.shape, np.uint32), 1)
@@ -127,7 +144,8 @@ class Steps:
         )
 
     def preview_exploring(self, points: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, int]:
-        lists, rows = self.lists[points], np.arange(len(points), dtype=np.uint32)
+        lists = self.lists[points]
+        rows = np.arange(len(points), dtype=np.uint32)
         return lists, explore(
             self.base, Snapshot(self.lists.view(np.uint32), 2), reach, points, lists, rows
         )
@@ -137,12 +155,14 @@ class Steps:
         progress: Callable[[float], object] = lambda share: None,
         rows: np.ndarray | None = None,
     ) -> None:
-        """Every pair, in rounds of tasks that share no list. `progress` hears the share done."""
-        side, askers = self._side(), self.order if rows is None else rows
-        if self.asking is self.base and rows is None:
+        """Compare every pair, in rounds of tasks that write to different lists."""
+        side = self._side()
+        query_ids = self.order if rows is None else rows
+        if self.query_set is self.base and rows is None:
             # Blocks meet their nearest in the order first, which soon makes the limits tight.
             count = 2 ** max((len(self.order) // side).bit_length(), 4 * (len(self.order) > 2048))
-            cuts, members = len(self.order) * np.arange(count + 1) // count, self.order
+            cuts = len(self.order) * np.arange(count + 1) // count
+            members = self.order
             blocks = np.column_stack([cuts[:-1], cuts[1:]])
             firsts = [
                 np.flatnonzero(np.arange(count) <= np.arange(count) ^ flips)
@@ -157,7 +177,7 @@ class Steps:
             )
         else:
             members = np.arange(len(self.base.rows), dtype=np.uint32)
-            parts = self.workers.slices(len(askers), side)
+            parts = self.workers.slices(len(query_ids), side)
             step = side * side // (parts[0].stop + 16)
             count = -(-len(members) // step)
             rounds = (
@@ -172,6 +192,6 @@ class Steps:
                 )
                 for start in range(0, len(members), step)
             )
-        for tasks, sharing in rounds:
-            self.workers.run(partial(self._join, askers, members, sharing=sharing), tasks[:, None])
+        for tasks, mode in rounds:
+            self.workers.run(partial(self._join, query_ids, members, mode=mode), tasks[:, None])
             progress(1 / count)

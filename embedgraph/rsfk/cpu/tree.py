@@ -1,8 +1,7 @@
 """One random sample tree: each node is split halfway between two of its points.
 
-A node is a row of five numbers: its start and stop in the order of the base points, the same in the
-order of the queries, and its depth. Its random choices follow from those alone, so the tree is the
-same however the work is shared out.
+A node's random choices follow from its place in the order alone, so the tree is the same however
+the work is divided among threads.
 """
 
 from typing import Any, NamedTuple
@@ -14,8 +13,8 @@ from embedgraph.compute.constant import holds_constants
 from embedgraph.compute.jit import inline, kernel, shared, signed, unsigned
 from embedgraph.compute.random import below, random_bits
 from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, sums_with
+from embedgraph.rsfk.leaves import DEPTH, QUERY_START, QUERY_STOP, START, STOP
 
-START, STOP, QUERY_START, QUERY_STOP, DEPTH = range(5)
 PROBES, PLANE_TRIES = 16, 4
 SMALLEST_SIDE = 16  # A side has at least one in this many points, which bounds the depth.
 DEEPEST = 400  # What that bound comes to.
@@ -40,9 +39,10 @@ class _Scratch(NamedTuple):
     stack: np.ndarray
 
 
-def grow(base: Space, asking: Space, tree: Tree, node: np.ndarray, depth: int) -> np.ndarray:
+def grow(base: Space, query_set: Space, tree: Tree, node: np.ndarray, depth: int) -> np.ndarray:
     """Split a node, down to leaves or to `depth`. Returns the nodes reached, in order."""
-    size, queries = node[STOP] - node[START], node[QUERY_STOP] - node[QUERY_START]
+    size = node[STOP] - node[START]
+    queries = node[QUERY_STOP] - node[QUERY_START]
     scratch = _Scratch(
         base._replace(rows=np.empty((1, base.rows.shape[1]), base.rows.dtype)),
         np.zeros(PROBES + PADDING, np.uint32),
@@ -54,14 +54,14 @@ def grow(base: Space, asking: Space, tree: Tree, node: np.ndarray, depth: int) -
     reached = np.empty(
         (min(size // tree.least + 1, 2 ** min(depth - int(node[DEPTH]), 32)), len(node)), np.int64
     )
-    return reached[: _grow(base, asking, tree, min(depth, tree.max_depth), scratch, reached)]
+    return reached[: _grow(base, query_set, tree, min(depth, tree.max_depth), scratch, reached)]
 
 
 @shared
 def _fill_margins(
     base: Space, a: int, b: int, space: Space, ids: np.ndarray, scratch: _Scratch
 ) -> None:
-    """How much nearer each point is to a than to b."""
+    """Fill `scratch.margins` with how much nearer each of `ids` is to point a than to point b."""
     _set_plane(base, a, b, scratch.plane.rows[0])
     for at in range(0, len(ids), LANES):
         if base.coded:
@@ -79,6 +79,7 @@ def _fill_margins(
 
 @inline
 def _set_plane(base: Space, a: int, b: int, plane: np.ndarray) -> None:
+    """For codes, write the difference of points a and b to `plane`."""
     if base.coded:
         for at in range(0, len(plane), LANES):
             first, second = (
@@ -96,7 +97,9 @@ def _count(mask: simd.Vector) -> int:
 
 @inline
 def _median_of_probes(margins: np.ndarray) -> float:
-    probes, median = simd.load(margins, 0, PROBES), margins[0]
+    """The median of the first `PROBES` margins."""
+    probes = simd.load(margins, 0, PROBES)
+    median = margins[0]
     for i in range(PROBES):
         if _count(probes < margins[i]) <= PROBES // 2 <= _count(probes <= margins[i]):
             median = margins[i]
@@ -105,7 +108,10 @@ def _median_of_probes(margins: np.ndarray) -> float:
 
 @inline
 def _partition(ids: np.ndarray, threshold: float, key: Any, scratch: _Scratch) -> int:
-    """Move the points beyond the threshold, and half of those on it, to the end."""
+    """Move the ids whose margins pass the threshold, and half of the ties, to the end.
+
+    Returns how many stay in front.
+    """
     left = right = 0
     for first in range(0, len(ids), PROBES):
         margins = simd.load(scratch.margins, first, PROBES)  # As bits, lest the compiler branch.
@@ -113,7 +119,8 @@ def _partition(ids: np.ndarray, threshold: float, key: Any, scratch: _Scratch) -
             random_bits(key, first)
         )
         for at in range(first, min(first + PROBES, len(ids))):
-            moves, sides = sides & 1, sides >> 1
+            moves = sides & 1
+            sides = sides >> 1
             ids[unsigned(left)] = scratch.spare[unsigned(right)] = ids[unsigned(at)]
             left, right = left + 1 - moves, right + moves
     for at in range(right):
@@ -125,8 +132,13 @@ def _partition(ids: np.ndarray, threshold: float, key: Any, scratch: _Scratch) -
 def _choose_plane(
     base: Space, members: np.ndarray, key: Any, scratch: _Scratch
 ) -> tuple[int, int, float]:
-    """Two points and a threshold: 0, unless every pair tried splits some probes lopsidedly."""
-    size, a, b = len(members), members[0], members[0]
+    """Choose two of the members to split between, and the margin at which to split.
+
+    The margin is 0, unless every pair tried splits a few probe points lopsidedly.
+    """
+    size = len(members)
+    a = members[0]
+    b = members[0]
     for probe in range(PROBES):
         scratch.probes[probe] = members[below(random_bits(key, 2 * PLANE_TRIES + probe), size)]
     for attempt in range(PLANE_TRIES):
@@ -141,9 +153,9 @@ def _choose_plane(
 
 @inline
 def _split(
-    base: Space, asking: Space, tree: Tree, node: np.ndarray, scratch: _Scratch
+    base: Space, query_set: Space, tree: Tree, node: np.ndarray, scratch: _Scratch
 ) -> tuple[int, int]:
-    """Returns the places where the second child begins, in both orders."""
+    """Split a node in two. Returns where the second child begins, among points and queries."""
     members = tree.order[node[START] : node[STOP]]
     key = random_bits(tree.key, node[START] << 32 | node[STOP])
     a, b, threshold = _choose_plane(base, members, key, scratch)
@@ -155,15 +167,21 @@ def _split(
     if not tree.has_queries:
         return cut, cut
     queries = tree.query_order[node[QUERY_START] : node[QUERY_STOP]]
-    _fill_margins(base, a, b, asking, queries, scratch)
+    _fill_margins(base, a, b, query_set, queries, scratch)
     return cut, node[QUERY_START] + _partition(queries, threshold, ~key, scratch)
 
 
 @kernel
 def _grow(
-    base: Space, asking: Space, tree: Tree, depth: int, scratch: _Scratch, reached: np.ndarray
+    base: Space, query_set: Space, tree: Tree, depth: int, scratch: _Scratch, reached: np.ndarray
 ) -> int:
-    pending, count = 1, 0
+    """Split the node on top of the stack, depth first, down to leaves or to `depth`.
+
+    Writes the nodes that it ends at to `reached`, and returns their number. A node without queries
+    is dropped.
+    """
+    pending = 1
+    count = 0
     while pending:
         node = scratch.stack[pending - 1]
         if node[QUERY_STOP] == node[QUERY_START]:
@@ -171,9 +189,10 @@ def _grow(
         elif node[STOP] - node[START] <= tree.most or node[DEPTH] >= depth:
             for field in range(len(node)):
                 reached[count, field] = node[field]
-            pending, count = pending - 1, count + 1
+            pending = pending - 1
+            count = count + 1
         else:
-            cut, query_cut = _split(base, asking, tree, node, scratch)
+            cut, query_cut = _split(base, query_set, tree, node, scratch)
             first = scratch.stack[pending]
             first[START], first[QUERY_START] = node[START], node[QUERY_START]
             first[STOP] = node[START] = cut

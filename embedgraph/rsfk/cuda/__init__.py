@@ -1,1 +1,1 @@
-"""The search on the GPU. Each file is the twin of its namesake in the folder above."""
+"""The neighbour search on the GPU. Each file is the twin of its namesake in cpu/."""

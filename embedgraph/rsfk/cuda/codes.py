@@ -8,10 +8,9 @@ import numpy as np
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.gpu import open_gpu
 from embedgraph.compute.memory import round_up
-from embedgraph.rsfk.cpu.codes import centre_of
 from embedgraph.rsfk.cuda.space import DeviceSpace
-from embedgraph.rsfk.lists import levels_of
-from embedgraph.rsfk.metric import Geometry
+from embedgraph.rsfk.lists import int_distances_of
+from embedgraph.rsfk.metric import Geometry, centre_of
 
 TILE = 16  # Codes that a tensor core multiplies at once.
 LARGEST_CODE = 2.0**15
@@ -25,15 +24,17 @@ class HalfCoding(NamedTuple):
     error: float  # The farthest that a code is from its point, in the units of the points.
     slack: float  # The most that a computed squared distance between codes is off.
 
-    def least_distances(self, keys: np.ndarray) -> np.ndarray:
-        squares = levels_of(keys).astype(np.int32).view(np.float32).astype(np.float64)
+    def least_distances(self, entries: np.ndarray) -> np.ndarray:
+        squares = int_distances_of(entries).astype(np.int32).view(np.float32).astype(np.float64)
         return np.sqrt(np.maximum(squares - self.slack, 0)) / self.scale - 2 * self.error
 
 
 def encode(floats: list[DeviceSpace], geometry: Geometry) -> HalfCoding:
     """Code the base points and any queries alike. `geometry` has them on the host."""
-    kernels, width = floats[0].kernels("codes.cu"), floats[0].rows.shape[1]
-    blocks, code_width = BLOCKS_PER_PROCESSOR * open_gpu().processors, round_up(width, TILE)
+    kernels = floats[0].kernels("codes.cu")
+    width = floats[0].rows.shape[1]
+    blocks = BLOCKS_PER_PROCESSOR * open_gpu().processors
+    code_width = round_up(width, TILE)
     padded_centre = np.pad(centre_of(geometry)[0], (0, width - geometry.sets[0].shape[1]))
     centre = arrays.upload(padded_centre, floats[0].rows.dtype)
 
@@ -45,7 +46,8 @@ def encode(floats: list[DeviceSpace], geometry: Geometry) -> HalfCoding:
     # A power of two scales without rounding, and so keeps bytes exact.
     scale = 2.0 ** math.floor(math.log2(LARGEST_CODE / largest)) if largest else 1.0
 
-    figures, spaces = arrays.zeros((2,), np.float32), []
+    figures = arrays.zeros((2,), np.float32)
+    spaces = []
     for rows, _ in floats:
         codes = arrays.empty((len(rows), code_width), np.float16)
         lengths = arrays.empty((len(rows),), np.float32)

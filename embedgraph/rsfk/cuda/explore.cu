@@ -48,11 +48,11 @@ KERNEL(BLOCK) explore(
         u32 other = lane() < taken ? queue[waiting + lane()] : point;
         __syncwarp();
         Real factor = factor_of(base_factors, point) * factor_of(base_factors, other);
-        int level = level_of(square_between<true>(base, point, base, other) * factor);
-        u32 offers = __ballot_sync(ALL, lane() < taken && level < limit);
+        int int_distance = int_distance_of(square_between<true>(base, point, base, other) * factor);
+        u32 offers = __ballot_sync(ALL, lane() < taken && int_distance < limit);
         if (!offers) continue;
         offers &= __ballot_sync(ALL, lowest_bit(__match_any_sync(ALL, other)) == lane());
-        limit = insert(list, length, limit, offers, level, other);
+        limit = insert(list, length, limit, offers, int_distance, other);
     }
     if (computed && lane() == 0) atomicAdd(computed, (u64)total);
 }

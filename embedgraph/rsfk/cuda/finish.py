@@ -13,29 +13,29 @@ EUCLIDEAN, POINCARE, SQUARED = range(3)
 
 
 def rank(
-    floats: list[DeviceSpace], askers: DeviceArray, lists: DeviceArray, in_place: bool, kept: int
+    floats: list[DeviceSpace], query_ids: DeviceArray, lists: DeviceArray, in_place: bool, kept: int
 ) -> tuple[DeviceArray, DeviceArray]:
-    """The ids and scaled squares of the `kept` nearest in each asker's list.
+    """The ids and scaled squares of the `kept` nearest in each query's list.
 
-    That is its own row of `lists` if `in_place`, and else the row of its place in `askers`.
+    That is its own row of `lists` if `in_place`, and else the row of its place in `query_ids`.
     """
-    ids = arrays.empty((len(askers), kept), np.uint32)
-    squares = arrays.empty((len(askers), kept), np.float64)
+    ids = arrays.empty((len(query_ids), kept), np.uint32)
+    squares = arrays.empty((len(query_ids), kept), np.float64)
     warps = max(min(BLOCK // WARP, USUAL_SHARED_BYTES // lists.row_bytes), 1)
     floats[0].kernels("finish.cu").rank(
-        blocks_for(len(askers), warps),
+        blocks_for(len(query_ids), warps),
         warps * WARP,
         warps * lists.row_bytes,
         skips_self=len(floats) == 1,
-        askers=askers,
-        count=len(askers),
+        query_ids=query_ids,
+        count=len(query_ids),
         lists=lists,
         length=lists.shape[1],
         in_place=in_place,
         kept=kept,
         ids=ids,
         squares=squares,
-        **floats[-1].named("asking"),
+        **floats[-1].named("query_set"),
         **floats[0].named("base"),
     )
     return ids, squares
@@ -55,12 +55,12 @@ def write_results(
     form = {"euclidean": EUCLIDEAN, "poincare": POINCARE}.get(geometry.metric, SQUARED)
     step = SCRATCH_BYTES // (12 * results.others)
     for start in range(0, len(order), step):
-        askers = order[start : start + step]
-        ids, squares = rank(floats, askers, lists, True, results.others)
+        query_ids = order[start : start + step]
+        ids, squares = rank(floats, query_ids, lists, True, results.others)
         floats[0].kernels("finish.cu").write_results(
-            blocks_for(len(askers) * neighbors.shape[1]),
-            askers=askers,
-            count=len(askers),
+            blocks_for(len(query_ids) * neighbors.shape[1]),
+            query_ids=query_ids,
+            count=len(query_ids),
             ids=ids,
             squares=squares,
             kept=results.others,

@@ -13,10 +13,10 @@ KERNEL(BLOCK) merge_lists(i64* lists, int count, int length, const i64* parts, i
     for (i64 part = 0; part < part_count; part++) {
         const i64* offered = parts + (part * count + row) * length;
         for (int first = 0; first < length; first += WARP) {
-            i64 key = first + lane() < length ? offered[first + lane()] : EMPTY;
-            u32 offers = __ballot_sync(ALL, level_in(key) < limit);
+            i64 entry = first + lane() < length ? offered[first + lane()] : EMPTY;
+            u32 offers = __ballot_sync(ALL, int_distance_in(entry) < limit);
             if (!offers) break;
-            limit = insert(list, length, limit, offers, level_in(key), (u32)key);
+            limit = insert(list, length, limit, offers, int_distance_in(entry), (u32)entry);
         }
     }
 }

@@ -22,7 +22,7 @@ TREE_PICOSECONDS = 2e9  # For the launches, and the look at the sample.
 
 
 class CudaSearcher(Backend):
-    """`neighbors` is the most that will be asked for."""
+    """The GPU's back end. `neighbors` is the most that any row will need."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class CudaSearcher(Backend):
         return self._floats
 
     def costs(self, length: int) -> Costs:
-        """In picoseconds, reckoned from the data sheet of an H100."""
+        """What each kind of work costs, in picoseconds, reckoned from the data sheet of an H100."""
         base = self.spaces[0]
         reading = base.rows.row_bytes / 2.5
         return Costs(
@@ -65,8 +65,8 @@ class CudaSearcher(Backend):
             launches=TREE_PICOSECONDS,
         )
 
-    def steps(self, base: DeviceSpace, asking: DeviceSpace, length: int) -> CudaSteps:
-        return CudaSteps(base, asking, length)
+    def steps(self, base: DeviceSpace, query_set: DeviceSpace, length: int) -> CudaSteps:
+        return CudaSteps(base, query_set, length)
 
     def one_tree(
         self, key: np.uint64, sizes: tuple[int, int], max_depth: int
@@ -74,8 +74,8 @@ class CudaSearcher(Backend):
         grower = Grower(self.floats[0], self.floats[0])
         return grower.grow(key, sizes, max_depth), grower.orders[0].points.get()
 
-    def rank(self, askers: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        uploaded = arrays.upload(askers, np.uint32), arrays.upload(lists)
+    def rank(self, query_ids: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        uploaded = arrays.upload(query_ids, np.uint32), arrays.upload(lists)
         ids, squares = finish.rank(self.floats, *uploaded, False, lists.shape[1])
         return ids.get(), squares.get()
 

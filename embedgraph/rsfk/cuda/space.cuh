@@ -1,5 +1,6 @@
 // Points as rows of WORDS 16-byte words, padded with zeros. VALUE_BYTES is 2 for half-precision
-// codes, and 4 or 8 for the points themselves. A level is a squared distance's leading 32 bits.
+// codes, and 4 or 8 for the points themselves.
+// An integer distance is the leading 32 bits of a squared distance.
 #pragma once
 #include <cuda_fp16.h>
 
@@ -49,24 +50,24 @@ DEVICE Real factor_of(const Real* factors, u32 point) {
 DEVICE int leading_bits(float value) { return __float_as_uint(value); }
 DEVICE int leading_bits(double value) { return __double_as_longlong(value) >> 32; }
 
-DEVICE int level_of(Real square) { return leading_bits(square); }
+DEVICE int int_distance_of(Real square) { return leading_bits(square); }
 
 // A float with a number's sign and place in the order, though not with a double's value.
 DEVICE float ordered_float(Real value) { return __uint_as_float(leading_bits(value)); }
 
 // Each lane names a pair of points, and gets their squared distance before any factors.
-// ONE_ASKER promises that all lanes name the same `asker`.
-template <bool ONE_ASKER>
-DEVICE Real square_between(const Word* asking, u32 asker, const Word* base, u32 point) {
-    u32 askers[TEAM], points[TEAM];
+// ONE_QUERY promises that all lanes name the same `query`.
+template <bool ONE_QUERY>
+DEVICE Real square_between(const Word* query_set, u32 query, const Word* base, u32 point) {
+    u32 query_ids[TEAM], points[TEAM];
     Real sums[TEAM] = {};
     UNROLL for (int t = 0; t < TEAM; t++) {
-        askers[t] = ONE_ASKER ? asker : __shfl_sync(ALL, asker, t, TEAM);
+        query_ids[t] = ONE_QUERY ? query : __shfl_sync(ALL, query, t, TEAM);
         points[t] = __shfl_sync(ALL, point, t, TEAM);
     }
     UNROLL_BY(1) for (int word = lane() % TEAM; word < WORDS; word += TEAM) {
         UNROLL for (int t = 0; t < TEAM; t++) {
-            Word x = __ldg(row_of(asking, askers[t]) + word);
+            Word x = __ldg(row_of(query_set, query_ids[t]) + word);
             sums[t] = add_squares(sums[t], x, __ldg(row_of(base, points[t]) + word));
         }
     }

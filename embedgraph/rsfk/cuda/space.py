@@ -30,11 +30,11 @@ class DeviceSpace(NamedTuple):
         return self.rows.row_bytes // WORD_BYTES
 
     def kernels(self, name: str) -> Kernels:
-        """Those of a file in this folder, compiled for rows like these."""
+        """The kernels of a file in this folder, compiled for rows like these."""
         return load_kernels(FOLDER / name, VALUE_BYTES=self.rows.dtype.itemsize, WORDS=self.words)
 
     def named(self, role: str) -> dict[str, Any]:
-        """As a kernel's arguments."""
+        """The rows and the factors as a kernel's arguments, whose names begin with `role`."""
         return {role: self.rows, f"{role}_factors": self.factors}
 
     def take(self, ids: np.ndarray) -> "DeviceSpace":

@@ -10,13 +10,13 @@ from embedgraph.compute.cuda.arrays import DeviceArray
 from embedgraph.compute.cuda.gpu import open_gpu
 from embedgraph.compute.cuda.kernels import WARP, blocks_for, load_kernels
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.cpu.tree import DEPTH
-from embedgraph.rsfk.cuda.join import MEMBERS, blocks_for_askers, join
+from embedgraph.rsfk.cuda.join import MEMBERS, blocks_for_queries, join
 from embedgraph.rsfk.cuda.space import FOLDER, SCRATCH_BYTES, DeviceSpace
 from embedgraph.rsfk.cuda.tree import Grower
+from embedgraph.rsfk.leaves import DEPTH
 
 BLOCKS_PER_PROCESSOR = 4  # Of a join.
-MEMBER_BYTES = 2**22  # That all askers meet in one round, so that they stay in cache.
+MEMBER_BYTES = 2**22  # That all queries meet in one round, so that they stay in cache.
 LEAST_MEMBERS_PER_PLACE = 16  # Fewer are not worth a list of their own.
 EXPLORED_BYTES = 1e9  # For each processor in a launch: about a twentieth of a second.
 
@@ -29,39 +29,42 @@ def _empty_lists(count: int, length: int) -> DeviceArray:
 
 
 class CudaSteps:
-    def __init__(self, base: DeviceSpace, asking: DeviceSpace, length: int) -> None:
-        self.base, self.asking = base, asking
-        self.count, self.length = len(asking.rows), length
-        self.has_integer_levels = False
+    def __init__(self, base: DeviceSpace, query_set: DeviceSpace, length: int) -> None:
+        self.base = base
+        self.query_set = query_set
+        self.count = len(query_set.rows)
+        self.length = length
+        self.has_linear_distances = False
         self.gpu = open_gpu()
         self.workers = Workers(1)  # The GPU belongs to the thread that opened it.
         self.lists = _empty_lists(self.count, length)
 
     @cached_property
     def grower(self) -> Grower:
-        return Grower(self.base, self.asking)
+        return Grower(self.base, self.query_set)
 
     @property
     def order(self) -> DeviceArray:
-        """Of the askers. After a tree, near points come together."""
+        """The queries' ids, in an order that keeps near points together once a tree has grown."""
         if "grower" in vars(self):
             return self.grower.orders[-1].points
         return arrays.upload(np.arange(self.count, dtype=np.uint32))
 
-    def lists_of(self, askers: np.ndarray) -> np.ndarray:
-        return self.lists.take(arrays.upload(askers, np.uint32)).get()
+    def lists_of(self, query_ids: np.ndarray) -> np.ndarray:
+        return self.lists.take(arrays.upload(query_ids, np.uint32)).get()
 
-    def keys_at(self, place: int) -> np.ndarray:
+    def entries_at(self, place: int) -> np.ndarray:
         return self.lists.take(None, slice(place, place + 1)).get()[:, 0]
 
     def add_random_tree(
         self, key: np.uint64, sizes: tuple[int, int], max_depth: int, rows: np.ndarray | None = None
     ) -> np.ndarray:
-        grower = self.grower if rows is None else Grower(self.base, self.asking, rows)
+        grower = self.grower if rows is None else Grower(self.base, self.query_set, rows)
         leaves = grower.grow(key, sizes, max_depth)
         into_own_lists = np.column_stack([leaves[:, :DEPTH], np.zeros_like(leaves[:, 0])])
-        members, askers = grower.orders[0].points, grower.orders[-1].points
-        join(self.asking, self.base, askers, members, into_own_lists, self.lists)
+        members = grower.orders[0].points
+        query_ids = grower.orders[-1].points
+        join(self.query_set, self.base, query_ids, members, into_own_lists, self.lists)
         return leaves
 
     def tree_orders(self) -> list[np.ndarray]:
@@ -71,7 +74,8 @@ class CudaSteps:
         self._explore(self.lists.take(None), reach, self.order, self.lists, None)
 
     def preview_exploring(self, points: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, int]:
-        uploaded, computed = arrays.upload(points, np.uint32), arrays.zeros((1,), np.uint64)
+        uploaded = arrays.upload(points, np.uint32)
+        computed = arrays.zeros((1,), np.uint64)
         lists = self.lists.take(uploaded)
         self._explore(self.lists, reach, uploaded, lists, computed)
         return lists.get(), int(computed.get()[0])
@@ -110,12 +114,16 @@ class CudaSteps:
         progress: Callable[[float], object] = lambda share: None,
         rows: np.ndarray | None = None,
     ) -> None:
-        """Too few askers to fill the GPU meet several parts of the base at once, in spare lists."""
+        """Offer every point to each query, or to each of `rows`.
+
+        If the queries are too few to fill the GPU, they meet several parts of the base at once.
+        Each part fills spare lists, which are merged at the end.
+        """
         members = len(self.base.rows)
         count = self.count if rows is None else len(rows)
-        askers = None if rows is None else arrays.upload(rows, np.uint32)
+        query_ids = None if rows is None else arrays.upload(rows, np.uint32)
         parts = min(
-            BLOCKS_PER_PROCESSOR * self.gpu.processors // blocks_for_askers(self.asking, count),
+            BLOCKS_PER_PROCESSOR * self.gpu.processors // blocks_for_queries(self.query_set, count),
             members // (LEAST_MEMBERS_PER_PLACE * self.length),
             SCRATCH_BYTES // self.lists.nbytes,
         )
@@ -126,7 +134,7 @@ class CudaSteps:
             size = min(parts * span, members - start)
             cuts = start + size * np.arange(parts + 1) // parts
             leaves = [[*cuts[part : part + 2], 0, count, part] for part in range(parts)]
-            join(self.asking, self.base, askers, None, np.array(leaves), lists)
+            join(self.query_set, self.base, query_ids, None, np.array(leaves), lists)
             progress(size / members)
         if parts > 1:
             load_kernels(FOLDER / "lists.cu").merge_lists(

@@ -5,8 +5,8 @@ import numpy as np
 from embedgraph.compute.cuda import arrays
 from embedgraph.compute.cuda.kernels import WARP, blocks_for
 from embedgraph.compute.random import stream_key
-from embedgraph.rsfk.cpu.tree import DEPTH, QUERY_START, QUERY_STOP
 from embedgraph.rsfk.cuda.space import DeviceSpace
+from embedgraph.rsfk.leaves import DEPTH, QUERY_START, QUERY_STOP
 
 SPLIT_FIELDS = 11
 COUNTING_THREADS = 1024
@@ -25,19 +25,20 @@ class Order:
 
 
 class Grower:
-    """`orders` has that of the base points, then that of the queries if there are any."""
+    """Grows trees. `orders` has the order of the base points, then that of any queries."""
 
     def __init__(
-        self, base: DeviceSpace, asking: DeviceSpace, rows: np.ndarray | None = None
+        self, base: DeviceSpace, query_set: DeviceSpace, rows: np.ndarray | None = None
     ) -> None:
-        self.base, self.kernels = base, base.kernels("tree.cu")
-        has_queries = asking is not base or rows is not None
-        self.orders = [Order(base), Order(asking, rows)] if has_queries else [Order(base)]
+        self.base = base
+        self.kernels = base.kernels("tree.cu")
+        has_queries = query_set is not base or rows is not None
+        self.orders = [Order(base), Order(query_set, rows)] if has_queries else [Order(base)]
         self.large_depth = arrays.empty((1,), np.int32)
         self.nodes = self.splits = arrays.empty((0,), np.int32)
 
     def grow(self, key: np.uint64, sizes: tuple[int, int], max_depth: int) -> np.ndarray:
-        """Returns the leaves that anything asks in, as rsfk/tree.py has them."""
+        """Grow a tree. Returns the leaves that hold a query, as leaves.py describes them."""
         count = self.orders[0].count
         least, most = (min(size, count) for size in sizes)
         if len(self.nodes) != (slot_count := count // least + 1):
@@ -48,7 +49,8 @@ class Grower:
         self.nodes[:1].set([0, count, 0, self.orders[-1].count, 0])
 
         # Waiting for the answer stalls the GPU, so it is not asked while even halves are too large.
-        depth, level_keys = 0, np.random.default_rng(stream_key(int(key)))
+        depth = 0
+        level_keys = np.random.default_rng(stream_key(int(key)))
         while depth < max_depth and (count >> depth > most or self.large_depth.get()[0] == depth):
             self._split_level(level_keys.integers(2**63), least, most, max_depth)
             depth += 1
@@ -56,7 +58,9 @@ class Grower:
         return nodes[nodes[:, QUERY_STOP] > nodes[:, QUERY_START]]
 
     def _split_level(self, key: np.int64, least: int, most: int, max_depth: int) -> None:
-        kernels, splits, base = self.kernels, self.splits, self.base.named("base")
+        kernels = self.kernels
+        splits = self.splits
+        base = self.base.named("base")
         level = {
             "nodes": self.nodes,
             "splits": splits,

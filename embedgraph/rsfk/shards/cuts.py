@@ -66,7 +66,10 @@ class Plane(NamedTuple):
     bounds: np.ndarray  # The start, middle and end of the overlap.
 
     def heights(self, points: Placed, rows: np.ndarray) -> np.ndarray:
-        """Along the direction. The ids break ties, so that equal points are split evenly too."""
+        """How far along the direction some points lie.
+
+        The ids break ties, so that equal points are split evenly too.
+        """
         # Unlike BLAS, einsum gives equal rows equal sums, wherever they lie.
         heights = np.einsum("ij,j->i", points.coordinates.take(rows, 0), self.direction)
         ties = points.ids[rows].astype(np.uint64) * self.salt >> np.uint64(64 - SPARE_BITS)
@@ -138,7 +141,9 @@ def make_cut(
 
     More power `steps` bring the directions nearer to the widest, and so to those of other cuts.
     """
-    rng, nodes, levels = np.random.default_rng(key), [np.arange(len(sample.ids))], []
+    rng = np.random.default_rng(key)
+    nodes = [np.arange(len(sample.ids))]
+    levels = []
 
     def make_plane(rows: np.ndarray) -> Plane:
         some = sample.coordinates[rows[:SAMPLE_ROWS_PER_DIRECTION]]

@@ -15,13 +15,14 @@ from embedgraph.compute.cluster import Cluster
 from embedgraph.compute.memory import allowed_bytes
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.scratch import Stored
-from embedgraph.errors import Setting, SettingError
+from embedgraph.errors import Setting
 from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
-from embedgraph.rsfk.driver import AUDIT, STEERING, Neighbors, Progress, reported_rows
+from embedgraph.rsfk.backend import MakeBackend
 from embedgraph.rsfk.footprint import list_bytes, point_bytes
-from embedgraph.rsfk.metric import check_shapes
-from embedgraph.rsfk.recall import Recall, miss_bound, row_recalls, steering_sample_size
+from embedgraph.rsfk.recall import miss_bound, row_recalls
 from embedgraph.rsfk.reference import Reference, least_of
+from embedgraph.rsfk.results import Neighbors, Progress, with_recall
+from embedgraph.rsfk.samples import AUDIT, steering_rows, steering_sample_size
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards import tasks
 from embedgraph.rsfk.shards.cuts import Cut
@@ -42,23 +43,25 @@ MISSED_SHARE = 0.9  # Of the neighbours that may be missed. Falling short would 
 BLOCK_PAIR_COST = 2.0  # Against a shard's: without symmetry each pair is computed twice.
 
 
-def find_in_shards(
+def search_in_shards(
+    make_backend: MakeBackend,
     points: np.ndarray,
     settings: SearchSettings,
     queries: np.ndarray | None,
     cluster: Cluster,
-    shard_size: int | None = None,
-    progress: Progress = lambda share, recall: None,
+    progress: Progress,
 ) -> Neighbors:
-    """Like `find_neighbors`. The result depends on `shard_size`, but not on the cluster."""
+    """Search and measure. The result depends on the shards' size, but not on the cluster."""
     if queries is not None and len(points) < settings.number_neighbors:
         queries = queries[:1]  # The search will refuse so few points, so it need not read the rest.
-    sets, wanted = [points] if queries is None else [points, queries], settings.number_neighbors
-    check_shapes(sets)
+    sets = [points] if queries is None else [points, queries]
+    wanted = settings.number_neighbors
     of_point = max(point_bytes(rows.dtype, sets, settings) for rows in sets)
     of_list = list_bytes(points, settings) + 4 * wanted  # A shard's distances are float64.
     each = len(sets) * of_point + of_list
-    shard_size = _shard_size(shard_size, max(map(len, sets)), each, wanted, cluster)
+    shard_size = settings.shard_size or _usual_shard_size(
+        max(map(len, sets)), each, settings, cluster
+    )
     most_each = 2 * of_point + of_list  # At worst a task searches one block for another.
     cluster.require_memory(
         lambda running: running * most_each * min(shard_size, max(map(len, sets))),
@@ -74,7 +77,9 @@ def find_in_shards(
         cluster.scratch.make_folder()
     others = settings.others(queries is not None)
     stored_queries = None if queries is None else cluster.share(queries)
-    problem = Problem(cluster.share(points), stored_queries, settings, others, cluster.scratch)
+    problem = Problem(
+        cluster.share(points), stored_queries, settings, others, cluster.scratch, make_backend
+    )
     if max(map(len, sets)) <= shard_size:
         (found,) = cluster.map(tasks.search_whole, [problem])
         progress(1.0, found.recall)
@@ -82,28 +87,31 @@ def find_in_shards(
     return _ShardedSearch(problem, cluster, shard_size, progress).run()
 
 
-def _shard_size(given: int | None, count: int, each: float, wanted: int, cluster: Cluster) -> int:
-    least = 8 * wanted + 64
-    if given is not None:
-        if given < least:
-            raise SettingError("shard_size", f"must be at least {least} for {wanted} neighbours")
-        return given
+def _usual_shard_size(count: int, each: float, settings: SearchSettings, cluster: Cluster) -> int:
+    """The default size of a shard, for `count` points that need `each` bytes in a search."""
     room = SHARD_BYTES if cluster.client else min(SHARD_BYTES, allowed_bytes() / 3)
-    return max(min(int(room / each), max(int(count * LARGEST_SHARE), SMALLEST_USUAL_SHARD)), least)
+    return max(
+        min(int(room / each), max(int(count * LARGEST_SHARE), SMALLEST_USUAL_SHARD)),
+        settings.smallest_shard,
+    )
 
 
 class _ShardedSearch:
     def __init__(
         self, problem: Problem, cluster: Cluster, shard_size: int, progress: Progress
     ) -> None:
-        self.problem, self.cluster, self.shard_size = problem, cluster, shard_size
-        self.settings, self.progress = problem.settings, progress
+        self.problem = problem
+        self.cluster = cluster
+        self.shard_size = shard_size
+        self.settings = problem.settings
+        self.progress = progress
         self.blocks = self._blocks(problem.points)
         self.found: list[Found] = []
         self.work: list[str] = []
         # For each row and kind of evidence, the least doubt of all the shards that it was in.
-        self.doubts = np.full((len(problem.asking), 2), 2**16 - 1, np.uint16)
-        self.share_left, self.recall = 1.0, 0.0
+        self.doubts = np.full((len(problem.query_set), 2), 2**16 - 1, np.uint16)
+        self.share_left = 1.0
+        self.recall = 0.0
 
     def _blocks(self, rows: Stored) -> list[range]:
         count = 2 ** ((len(rows) - 1) // self.shard_size).bit_length()
@@ -112,8 +120,9 @@ class _ShardedSearch:
     def _map(
         self, task: Callable[[Item], Result], items: Sequence[Item], share: float
     ) -> list[Result]:
-        """`share` is of the work that is left."""
-        results, each = [], self.share_left * share / len(items)
+        """Run a task on each item. Together they are this `share` of the work that is left."""
+        results = []
+        each = self.share_left * share / len(items)
         for result in self.cluster.map(task, items):
             results.append(result)
             self.share_left -= each
@@ -121,14 +130,15 @@ class _ShardedSearch:
         return results
 
     def _aiming_at(self, recall: float) -> Problem:
-        """With a seed of its own, so that no search repeats an earlier one's misses."""
+        """The problem with another target, and a new seed so that earlier misses do not repeat."""
         seed = int(stream_key(self.settings.seed, len(self.work))) >> 1
         n_trees = None if recall == 1 else self.settings.n_trees
         settings = replace(self.settings, recall=recall, seed=seed, n_trees=n_trees)
         return replace(self.problem, settings=settings)
 
     def run(self) -> Neighbors:
-        count, others = len(self.problem.asking), self.problem.others
+        count = len(self.problem.query_set)
+        others = self.problem.others
         if not others:
             found = Neighbors(*self._write())
             self.progress(self.share_left, found.recall)
@@ -141,45 +151,45 @@ class _ShardedSearch:
         elif self.settings.target == 1:
             self._search_all_blocks(1.0)
         else:
-            rng = np.random.default_rng(stream_key(self.settings.seed, STEERING))
-            self._approximate(self._truth(rng.choice(count, size, replace=False)))
+            self._approximate(self._truth(steering_rows(count, size, self.settings.seed)))
         found = Neighbors(*self._write())
         if self.settings.target < 1:
             steps = Counter(self.work).items()
             found.work = " and ".join(
                 work + f" ({times} times)" * (times > 1) for work, times in steps
             )
-        found.measured = self._measure(found)
+        queries = self.problem.queries.open() if self.problem.queries else None
+        found = with_recall(found, self.problem.points.open(), queries, self.settings, self._scan)
         self.progress(self.share_left, found.recall)
         return found
 
-    def _measure(self, found: Neighbors) -> Recall:
-        problem, count = self.problem, len(found.ids)
-        rows = reported_rows(count, problem.others, self.settings.seed, is_exact=not found.work)
-        points, queries = problem.points.open(), problem.queries.open() if problem.queries else None
-        reference = Reference(points, queries, self.settings.metric, rows)
-        listed = reference.listed(points, found.ids[rows], problem.others)
-        scans = self._map(partial(tasks.scan_block, problem, reference, listed), self.blocks, 0.9)
-        return Recall.of(row_recalls(reduce(least_of, scans), listed), problem.others, count)
+    def _scan(self, reference: Reference, listed: np.ndarray) -> np.ndarray:
+        """Do the brute force that measures the recall, a block at a time."""
+        scan = partial(tasks.scan_block, self.problem, reference, listed)
+        return reduce(least_of, self._map(scan, self.blocks, 0.9))
 
-    def _search_exactly(self, askers: np.ndarray, share: float) -> list[Found]:
-        """This reads every point, and so finds any bad one."""
+    def _search_exactly(self, query_ids: np.ndarray, share: float) -> list[Found]:
+        """Search each block exactly for some queries. This also finds any bad point."""
         search = partial(tasks.search_blocks, self._aiming_at(1.0))
-        return self._map(search, [(askers, [block]) for block in self.blocks], share)
+        return self._map(search, [(query_ids, [block]) for block in self.blocks], share)
 
     def _truth(self, rows: np.ndarray) -> Lists:
         """The true neighbours of some rows, in the order of their ids."""
-        askers = np.sort(rows).astype(np.int32)
-        return self.problem.merged(askers, self._search_exactly(askers, 0.05))
+        query_ids = np.sort(rows).astype(np.int32)
+        return self.problem.merged(query_ids, self._search_exactly(query_ids, 0.05))
 
     def _recalls(self, truth: Lists) -> np.ndarray:
-        return row_recalls(truth.distances, self.problem.merged(truth.askers, self.found).distances)
+        return row_recalls(
+            truth.distances, self.problem.merged(truth.query_ids, self.found).distances
+        )
 
     def _approximate(self, steering: Lists) -> None:
-        allowed, budget = 1 - self.settings.target, BLOCK_PAIR_COST * len(self.blocks)
-        # Few askers, or few points, are quicker to search for block by block than to deal.
-        if len(self.blocks) > 1 and len(self.problem.asking) > 4 * len(steering.askers):
-            planner, spent = CutPlanner(self.problem, steering, self.shard_size), 0.0
+        allowed = 1 - self.settings.target
+        budget = BLOCK_PAIR_COST * len(self.blocks)
+        # Few queries, or few points, are quicker to search for block by block than to deal.
+        if len(self.blocks) > 1 and len(self.problem.query_set) > 4 * len(steering.query_ids):
+            planner = CutPlanner(self.problem, steering, self.shard_size)
+            spent = 0.0
             while (option := planner.next_cut()).cost < budget - spent or self.settings.n_trees:
                 parted = min(
                     option.parted.sum() / max(len(option.parted), 1), PARTED_SHARE * allowed
@@ -218,7 +228,7 @@ class _ShardedSearch:
             return ranked
         audit = Audit(ranked, ROWS_PER_BAND, key)
         truth = self._truth(audit.sample)
-        recalls = self._recalls(truth)[np.searchsorted(truth.askers, audit.sample)]
+        recalls = self._recalls(truth)[np.searchsorted(truth.query_ids, audit.sample)]
         return np.sort(ranked[: audit.weak_count(1 - recalls, most_missed(self.settings.target))])
 
     def _search_again(self, rows: np.ndarray) -> None:
@@ -233,7 +243,10 @@ class _ShardedSearch:
         self.work.append(f"more work for the {len(rows)} most doubtful")
 
     def _search_cut(self, problem: Problem, cut: Cut, share: float) -> bool:
-        """Returns False, having searched nothing, if a shard has too few points to fill a list."""
+        """Deal the points into a cut's shards, and search each.
+
+        Returns False, having searched nothing, if a shard has too few points to fill a list.
+        """
 
         def dealt(rows: Stored, overlap: bool) -> list[list[tasks.Piece]]:
             deal = partial(tasks.deal, problem.scratch, cut, rows, overlap)
@@ -244,27 +257,27 @@ class _ShardedSearch:
             return sum(piece.span.stop - piece.span.start for piece in pieces)
 
         members = dealt(problem.points, True)
-        asking = dealt(problem.queries, False) if problem.queries else members
+        query_set = dealt(problem.queries, False) if problem.queries else members
         if is_sound := min(map(size, members)) > problem.others:
             shards = [
-                tasks.Shard(number, own, askers if problem.queries else None)
-                for number, (own, askers) in enumerate(zip(members, asking, strict=True))
-                if size(askers)
+                tasks.Shard(number, own, query_ids if problem.queries else None)
+                for number, (own, query_ids) in enumerate(zip(members, query_set, strict=True))
+                if size(query_ids)
             ]
             log.info(f"Searching {len(shards)} shards of up to {max(map(size, members))} points.")
             search = partial(tasks.search_shard, problem, cut)
             for found, doubts in self._map(search, shards, 0.95 * share):
-                rows = found.open().askers
+                rows = found.open().query_ids
                 self.doubts[rows] = np.minimum(self.doubts[rows], doubts.open())
                 self.found.append(found)
             self.work.append(f"a cut into {cut.shard_count} shards")
-        for piece in members[0] + asking[0]:
+        for piece in members[0] + query_set[0]:
             piece.ids.remove()
             piece.values.remove()
         return is_sound
 
     def _search_all_blocks(self, recall: float) -> None:
-        work = [(askers, self.blocks) for askers in self._blocks(self.problem.asking)]
+        work = [(query_ids, self.blocks) for query_ids in self._blocks(self.problem.query_set)]
         reason = "The search must be exact" if recall == 1 else "No cut would be quicker"
         log.info(
             f"{reason}, so every block is searched for every other: {len(work)} x "
@@ -276,7 +289,7 @@ class _ShardedSearch:
     def _write(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the ids and the distances, writable because UMAP 0.5, for one, writes to them."""
         write = partial(tasks.write_block, self.problem, self.found)
-        by_block = self._map(write, self._blocks(self.problem.asking), 0.5)
+        by_block = self._map(write, self._blocks(self.problem.query_set), 0.5)
         ids, distances = (
             self.cluster.scratch.concatenate(list(parts)).open(writable=True)
             for parts in zip(*by_block, strict=True)

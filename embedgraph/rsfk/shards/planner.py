@@ -27,17 +27,21 @@ class Option(NamedTuple):
 
 class CutPlanner:
     def __init__(self, problem: Problem, truth: Lists, shard_size: int) -> None:
-        self.settings, self.has_queries = problem.settings, problem.queries is not None
-        points, rng = problem.points.open(), np.random.default_rng(self._key(SAMPLE))
-        self.least_shards, self.cut_count = len(points) / shard_size, 0
+        self.settings = problem.settings
+        self.has_queries = problem.queries is not None
+        points = problem.points.open()
+        rng = np.random.default_rng(self._key(SAMPLE))
+        self.least_shards = len(points) / shard_size
+        self.cut_count = 0
         wanted = max(LEAST_SAMPLE, int(SAMPLE_PER_SHARD * self.least_shards))
         ids = rng.choice(len(points), min(wanted, len(points)), replace=False)
         self.frame = Frame.around(sample := points[ids], self.settings.metric)
         self.sample = self.frame.place(sample, ids)
         # Equal points can stand in for one another, so parting them loses nothing.
         pairs = rng.permutation(np.flatnonzero(truth.distances > 0))[:MOST_PAIRS]
-        askers, neighbors = truth.askers[pairs // problem.others], truth.ids.ravel()[pairs]
-        self.askers = self.frame.place(problem.asking.open()[askers], askers)
+        query_ids = truth.query_ids[pairs // problem.others]
+        neighbors = truth.ids.ravel()[pairs]
+        self.query_ids = self.frame.place(problem.query_set.open()[query_ids], query_ids)
         self.neighbors = self.frame.place(points[neighbors], neighbors)
         self.parted = np.ones(len(pairs), bool)
 
@@ -48,18 +52,18 @@ class CutPlanner:
         depth = math.ceil(math.log(self.least_shards, 2 / (1 + overlap)))
         steps = LATER_STEPS if self.cut_count else FIRST_STEPS
         key = self._key(CUT, self.cut_count)
-        cut, parted = (
-            make_cut(self.frame, self.sample, depth, overlap, steps, key),
-            self.parted.copy(),
-        )
-        for askers, neighbors in zip(
-            cut.shards_of(self.askers, not self.has_queries),
+        cut = make_cut(self.frame, self.sample, depth, overlap, steps, key)
+        parted = self.parted.copy()
+        for query_ids, neighbors in zip(
+            cut.shards_of(self.query_ids, not self.has_queries),
             cut.shards_of(self.neighbors, True),
             strict=True,
         ):
-            parted[np.intersect1d(askers, neighbors, assume_unique=True)] = False
+            parted[np.intersect1d(query_ids, neighbors, assume_unique=True)] = False
         allowed = PARTED_SHARE * (1 - self.settings.target) * len(parted)
-        before, after, growth = self.parted.sum(), parted.sum(), (1 + overlap) ** depth
+        before = self.parted.sum()
+        after = parted.sum()
+        growth = (1 + overlap) ** depth
         if after <= allowed:
             return Option(cut, growth, parted, growth)
         cuts = math.log(before / allowed) / math.log((before + 1) / after)
@@ -71,5 +75,6 @@ class CutPlanner:
             if best.cost == best.growth:  # One cut is enough, and more overlap only costs more.
                 break
             best = min(best, self._option(overlap), key=lambda option: option.cost)
-        self.parted, self.cut_count = best.parted, self.cut_count + 1
+        self.parted = best.parted
+        self.cut_count = self.cut_count + 1
         return best

@@ -11,9 +11,11 @@ import numpy as np
 
 from embedgraph.compute.scratch import Scratch, Stored, StoredFields
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.driver import Neighbors, find_neighbors, search
+from embedgraph.rsfk.backend import MakeBackend
+from embedgraph.rsfk.driver import search
 from embedgraph.rsfk.metric import RowError
 from embedgraph.rsfk.reference import Reference
+from embedgraph.rsfk.results import Neighbors, with_recall
 from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.shards.cuts import VALUES_PER_CHUNK, Cut, exposures
 from embedgraph.rsfk.shards.merging import Lists, merged
@@ -28,14 +30,15 @@ class Problem:
     settings: SearchSettings  # For each task's own search.
     others: int  # Neighbours wanted besides the point itself.
     scratch: Scratch
+    make_backend: MakeBackend
 
     @property
-    def asking(self) -> Stored:
+    def query_set(self) -> Stored:
         return self.queries or self.points
 
-    def merged(self, askers: np.ndarray, found: list[Found]) -> Lists:
+    def merged(self, query_ids: np.ndarray, found: list[Found]) -> Lists:
         opened = (lists.open() for lists in found)
-        return merged(askers, self.others, opened, skip_self=self.queries is None)
+        return merged(query_ids, self.others, opened, skip_self=self.queries is None)
 
 
 class Rows(NamedTuple):
@@ -60,11 +63,12 @@ class Shard(NamedTuple):
 def search_whole(problem: Problem) -> Neighbors:
     points = problem.points.read(range(len(problem.points)))
     queries = problem.queries.read(range(len(problem.queries))) if problem.queries else None
-    return find_neighbors(points, problem.settings, queries)
+    found = search(problem.make_backend, points, problem.settings, queries)
+    return with_recall(found, points, queries, problem.settings)
 
 
 def deal(scratch: Scratch, cut: Cut, source: Stored, overlap: bool, block: range) -> list[Piece]:
-    """A piece for each shard."""
+    """Write a block's rows to scratch, shard by shard. Returns a piece for each shard."""
     values = source.read(block)
     ids = np.arange(block.start, block.stop, dtype=np.int32)
     chunks = np.array_split(ids, 1 + len(ids) * source.shape[1] // VALUES_PER_CHUNK)
@@ -91,27 +95,40 @@ def _gathered(pieces: list[Piece]) -> Rows:
     return Rows(ids, values)
 
 
-def _search(problem: Problem, members: Rows, asking: Rows | None, count: int) -> Lists:
-    """The lists' ids are places in `members`."""
-    count = min(count, len(members.ids) - (asking is None))
+def _search(problem: Problem, members: Rows, query_set: Rows | None, count: int) -> Lists:
+    """Search some points in memory. The ids in the resulting lists are places in `members`."""
+    count = min(count, len(members.ids) - (query_set is None))
     # Squares could overflow or underflow, so they are taken only after the lists are merged.
     metric = problem.settings.metric.removeprefix("sq")
     settings = replace(problem.settings, number_neighbors=count, include_self=False, metric=metric)
     try:
-        found = search(members.values, settings, asking and asking.values, distance_type=np.float64)
+        found = search(
+            problem.make_backend,
+            members.values,
+            settings,
+            query_set and query_set.values,
+            distance_type=np.float64,
+        )
     except RowError as error:
-        row = (asking if error.is_query and asking else members).ids[error.row]
+        row = (query_set if error.is_query and query_set else members).ids[error.row]
         raise RowError(error.is_query and bool(problem.queries), int(row), error.problem) from None
-    return Lists((asking or members).ids, found.ids, found.distances)
+    return Lists((query_set or members).ids, found.ids, found.distances)
 
 
 def search_shard(problem: Problem, cut: Cut, shard: Shard) -> tuple[Found, Stored]:
-    """The lists, and two uint16 doubts about each: its exposure to the cut, and its radius."""
+    """Search a shard. Returns its lists, and two uint16 doubts about each of them.
+
+    The doubts are the list's exposure to the cut, and its radius.
+    """
     members = _gathered(shard.members)
-    asking = _gathered(shard.queries) if shard.queries else None
-    lists = _search(problem, members, asking, problem.others)
+    query_set = _gathered(shard.queries) if shard.queries else None
+    lists = _search(problem, members, query_set, problem.others)
     members_inside = cut.clearances(shard.number, members.values, members.ids)
-    inside = cut.clearances(shard.number, asking.values, asking.ids) if asking else members_inside
+    inside = (
+        cut.clearances(shard.number, query_set.values, query_set.ids)
+        if query_set
+        else members_inside
+    )
     # No point outside can be nearer than an equal one.
     exposed = exposures(inside, members_inside, lists.ids) * (lists.distances[:, -1] > 0)
     found = problem.scratch.write_fields(lists._replace(ids=members.ids[lists.ids]))
@@ -120,25 +137,25 @@ def search_shard(problem: Problem, cut: Cut, shard: Shard) -> tuple[Found, Store
 
 
 def search_blocks(problem: Problem, work: tuple[range | np.ndarray, list[range]]) -> Found:
-    """Search each of some blocks of the points for some askers, whose ids ascend."""
-    askers = np.array(work[0], np.int32)
+    """Search each of some blocks of the points for some queries, whose ids ascend."""
+    query_ids = np.array(work[0], np.int32)
     is_self = not problem.queries
-    asking = Rows(askers, problem.asking.read(askers))
+    query_set = Rows(query_ids, problem.query_set.read(query_ids))
 
     def search_block(block: range) -> Lists:
         ids = np.arange(block.start, block.stop, dtype=np.int32)
         members = Rows(ids, problem.points.read(block))
-        lists = _search(problem, members, asking, problem.others + is_self)
+        lists = _search(problem, members, query_set, problem.others + is_self)
         return lists._replace(ids=ids[lists.ids])
 
     found = map(search_block, work[1])
-    return problem.scratch.write_fields(merged(askers, problem.others, found, is_self))
+    return problem.scratch.write_fields(merged(query_ids, problem.others, found, is_self))
 
 
 def write_block(problem: Problem, found: list[Found], block: range) -> tuple[Stored, Stored]:
     """Merge a block's lists, and write its rows of the ids and of the distances to new files."""
     best = problem.merged(np.arange(block.start, block.stop, dtype=np.int32), found)
-    own = best.askers[:, None][:, : problem.settings.number_neighbors - problem.others]
+    own = best.query_ids[:, None][:, : problem.settings.number_neighbors - problem.others]
     power = 2 if problem.settings.metric == "sqeuclidean" else 1
     with np.errstate(over="ignore"):  # A distance past float32's range is written as inf.
         distances = np.hstack([np.zeros(own.shape), best.distances**power], dtype=np.float32)
