@@ -129,8 +129,13 @@ def load_first(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
     assert kind.piece_count == 1
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        piece, counts = context.get_value_type(kind).element, VectorType(types.int32, kind.lanes)
-        (limit,) = pieces(builder, broadcast(context, builder, values[2], count, counts))
+        piece = context.get_value_type(kind).element
+        # Lane numbers are compared as int32, so a count outside that range must be clamped first.
+        clamped = context.cast(builder, values[2], count, types.intp)
+        for symbol, bound in (("<", cgutils.intp_t(kind.lanes)), (">", cgutils.intp_t(0))):
+            clamped = builder.select(builder.icmp_signed(symbol, clamped, bound), clamped, bound)
+        counts = VectorType(types.int32, kind.lanes)
+        (limit,) = pieces(builder, broadcast(context, builder, clamped, types.intp, counts))
         wanted = builder.icmp_signed("<", limit.type(list(range(kind.lanes))), limit)
         start = builder.bitcast(address(context, builder, signature, values), cgutils.voidptr_t)
         name = f"llvm.masked.load.{kind.llvm_suffix}.p0"

@@ -47,8 +47,10 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Each lane as another type. Floats are cut toward zero, and must fit."""
     kind, old = VectorType(dtype.instance_type, vector.lanes), vector.dtype
     wider = kind.dtype.bitwidth > old.bitwidth
-    if vector.is_float:
-        instruction = ("fpext" if wider else "fptrunc") if kind.is_float else "fptosi"
+    if vector.is_float and kind.is_float:
+        instruction = "fpext" if wider else "fptrunc"
+    elif vector.is_float:
+        instruction = "fptosi" if kind.dtype.signed else "fptoui"
     elif kind.is_float:
         instruction = "sitofp" if old.signed else "uitofp"
     else:

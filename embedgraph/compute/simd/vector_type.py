@@ -95,6 +95,8 @@ def arithmetic(builder: Any, kind: VectorType, instruction: str, left: Any, righ
     """An LLVM integer instruction such as `add`, or its twin for floats."""
     if kind.is_float:
         return getattr(builder, f"f{instruction}")(left, right, flags=["contract"])
+    if instruction == "lshr" and kind.dtype.signed:
+        return builder.ashr(left, right)  # Keeps the sign, as `>>` does on a scalar.
     return getattr(builder, instruction)(left, right)
 
 
