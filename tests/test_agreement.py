@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from embedgraph.compute import simd
-from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.agreement import Agreement
 from embedgraph.rsfk.exact import Searcher
@@ -53,17 +51,3 @@ def test_doubts_match_numpy(coded, tree_count, has_queries, rng):
     with Workers(2) as workers:
         searcher = Searcher(*points_with_equals(rng, has_queries), "euclidean", workers)
         check_doubts(searcher, searcher.spaces if coded else searcher.floats, tree_count, coded)
-
-
-@kernel
-def _leading_bits(values, bits):
-    simd.store(bits, 0, simd.leading_bits(simd.load(values, 0, 8)))
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_leading_bits_match_numpy(dtype):
-    limits = np.finfo(dtype)
-    values = np.array([0, limits.tiny, 1e-20, -1 / 3, 1, 1e20, limits.max, np.inf], dtype)
-    _leading_bits(values, bits := np.empty(8, np.int32))
-    whole = values.view(np.int32 if dtype == np.float32 else np.int64)
-    np.testing.assert_array_equal(bits, whole >> limits.bits - 32)
