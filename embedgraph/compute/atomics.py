@@ -1,4 +1,4 @@
-"""Counters through which running kernels take turns. Each is an element of an int64 array."""
+"""Atomic counters, held in int64 arrays, that synchronise kernels running on several threads."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ SPINS_BEFORE_YIELDING = 2000
 
 @operation
 def increment(_: Any, counters: Any, index: Any) -> Any:
-    """Add 1 and return the old value. Whoever sees the new value also sees our earlier writes."""
+    """Atomically add 1 to `counters[index]`, and return its previous value.
+
+    A thread that sees the new value also sees everything that this thread wrote beforehand.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         place = address(context, builder, signature, values)
@@ -24,6 +27,8 @@ def increment(_: Any, counters: Any, index: Any) -> Any:
 
 @operation
 def _read(_: Any, counters: Any, index: Any) -> Any:
+    """Atomically read `counters[index]`, with acquire ordering."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load_atomic(address(context, builder, signature, values), "acquire", 8)
 
@@ -32,6 +37,8 @@ def _read(_: Any, counters: Any, index: Any) -> Any:
 
 @operation
 def _yield_processor(_: Any) -> Any:
+    """Let the operating system run another thread on this core."""
+
     def emit(_context: Any, builder: Any, _signature: Any, _values: Any) -> None:
         call_llvm(builder, "sched_yield", INT32)
 
@@ -40,6 +47,7 @@ def _yield_processor(_: Any) -> Any:
 
 @inline
 def wait_for(counters: Any, index: int, value: int) -> None:
+    """Wait until `counters[index]` is at least `value`, spinning at first and then yielding."""
     spins = 0
     while _read(counters, index) < value:
         spins += 1

@@ -10,16 +10,17 @@ Fields = TypeVar("Fields", bound=type)
 
 
 class Constant(int):
-    """A number or switch that the compiler may rely on: each value compiles its own kernel."""
+    """An integer or flag known at compile time. A kernel is compiled anew for each value."""
 
 
 @typeof_impl.register(Constant)
 def _type_of_constant(value: Constant, _context: Any) -> Any:
+    """Give a `Constant` a numba type that includes its value."""
     return types.IntegerLiteral(int(value))
 
 
 def _fingerprint(value: Any) -> object:
-    """All that a value's numba type depends on."""
+    """Return a hashable summary of everything that determines a value's numba type."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
@@ -28,8 +29,12 @@ def _fingerprint(value: Any) -> object:
 
 
 def holds_constants(named_tuple: Fields) -> Fields:
-    """Keep a named tuple's `Constant` fields constant, where numba would make them plain."""
-    known: dict[object, Any] = {}  # numba asks on every call, and making a type is slow.
+    """Decorate a named tuple class so that its `Constant` fields are known at compile time.
+
+    Without this, numba treats those fields as ordinary integers.
+    """
+    # Types are cached because numba asks for one on every kernel call, and building it is slow.
+    known: dict[object, Any] = {}
 
     @typeof_impl.register(named_tuple)
     def _type_of_fields(value: Any, context: Any) -> Any:

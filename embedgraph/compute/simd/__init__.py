@@ -1,7 +1,21 @@
-"""Named vector operations for kernels.
+"""SIMD vector operations for kernels.
 
-`lanes` is always known at compile time: a literal, a global or a `Constant`. An index is a number
-or a tuple into a C-contiguous array; axes left out count as 0. Nothing is bounds-checked.
+A vector holds a fixed number of values of one dtype, each in its own lane. An argument called
+`lanes` gives that number, and must be known at compile time: a literal, a global or a `Constant`.
+
+These operators work lane by lane, and each that is not a comparison has an in-place form:
+
+    + - *           on integers, which wrap around on overflow, and on floats
+    /               on floats
+    & | ^           on integers and on masks
+    << >>           on integers, by fewer bits than a lane has
+    < <= > >= ==    on integers and on floats; the result is a mask, a vector of booleans
+
+Two vector operands must have the same dtype and number of lanes. One operand may be a scalar
+instead: it is first converted to the vector's dtype, even if that changes its value.
+
+Arrays must be C-contiguous. An index is an integer or a tuple of integers, and any trailing axes
+that it omits are taken as 0. No operation checks bounds or counts a negative index from the end.
 """
 
 from typing import Any, TypeAlias
@@ -71,4 +85,4 @@ __all__ = [
     "with_width",
 ]
 
-Vector: TypeAlias = Any
+Vector: TypeAlias = Any  # For annotations only: vectors exist only inside compiled code.

@@ -1,4 +1,4 @@
-"""Between arrays and vectors."""
+"""Operations that access arrays: loads, stores, gathers and prefetches."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from embedgraph.compute.simd.vector_type import (
 
 
 def address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """A pointer to the element that an operation's first two arguments, array and index, name."""
+    """Emit a pointer to `array[index]`, for an operation whose arguments start with those two."""
     array_type, index_type = signature.args[:2]
     assert array_type.layout == "C"
     array = context.make_array(array_type)(context, builder, values[0])
@@ -35,13 +35,14 @@ def address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _piece_addresses(context: Any, builder: Any, start: Any, kind: VectorType) -> list[Any]:
+    """Emit a pointer to each piece of a vector that lies in memory at `start`."""
     first = builder.bitcast(start, context.get_value_type(kind).element.as_pointer())
     return [builder.gep(first, [INT32(piece)]) for piece in range(kind.piece_count)]
 
 
 @operation
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """`lanes` consecutive elements, from `index` on."""
+    """Load `lanes` consecutive elements of an array as a vector, starting at `index`."""
     kind = VectorType(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -54,6 +55,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @operation
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector to consecutive elements of an array of its dtype, starting at `index`."""
     assert vector.dtype == array.dtype
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -66,10 +68,13 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 def _prefetch(array: Any, index: Any, to_write: bool) -> Any:
+    """Return the signature and code generator of a prefetch, for reading or for writing."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         start = builder.bitcast(address(context, builder, signature, values), cgutils.voidptr_t)
-        into_every_cache, of_data = INT32(3), INT32(1)
-        hints = INT32(int(to_write)), into_every_cache, of_data
+        locality = INT32(3)  # Keep the line in every level of the cache.
+        cache_type = INT32(1)  # The data cache, not the instruction cache.
+        hints = INT32(int(to_write)), locality, cache_type
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), start, *hints)
 
     return types.void(array, index), emit
@@ -77,19 +82,27 @@ def _prefetch(array: Any, index: Any, to_write: bool) -> Any:
 
 @operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring one cache line in. Any index is safe."""
+    """Start fetching the cache line that holds `array[index]`. An index out of bounds is safe."""
     return _prefetch(array, index, to_write=False)
 
 
 @operation
 def prefetch_to_write(_: Any, array: Any, index: Any) -> Any:
-    """Like `prefetch`, but it takes the line away from the other cores."""
+    """Start fetching the cache line that holds `array[index]`, in order to write to it.
+
+    On processors that support it, other cores lose their copies of the line. An index out of
+    bounds is safe.
+    """
     return _prefetch(array, index, to_write=True)
 
 
 @operation
 def with_width(_: Any, array: Any, width: Any) -> Any:
-    """The same matrix, with its known width declared, so that a `Constant` shapes the loops."""
+    """Return a view of a matrix whose number of columns is declared to be `width`.
+
+    `width` must be the true number of columns. If it is known at compile time, the compiler can
+    unroll loops over a row and simplify the calculation of addresses.
+    """
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         matrix = context.make_array(array)(context, builder, values[0])
@@ -102,7 +115,7 @@ def with_width(_: Any, array: Any, width: Any) -> Any:
 
 @operation
 def gather(_: Any, array: Any, indexes: Any) -> Any:
-    """The elements at a vector of unsigned indexes, counted through the whole array."""
+    """Load the elements of the flattened array at a vector of unsigned indexes."""
     kind = VectorType(array.dtype, indexes.lanes)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -124,7 +137,11 @@ def gather(_: Any, array: Any, indexes: Any) -> Any:
 
 @operation
 def load_first(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
-    """Like `load`, but only `count` elements are read. The other lanes are zero."""
+    """Load up to `count` elements, starting at `index`, and fill the remaining lanes with zeros.
+
+    Memory past those elements is not read. `count` may be negative or greater than `lanes`, and
+    `lanes` must be a power of two.
+    """
     kind = VectorType(array.dtype, lanes.literal_value)
     assert kind.piece_count == 1
 

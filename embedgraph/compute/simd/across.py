@@ -1,4 +1,4 @@
-"""Operations that combine or move lanes."""
+"""Operations across the lanes of a vector: reductions, shuffles, and masks as integers."""
 
 import functools
 from collections.abc import Callable
@@ -22,7 +22,11 @@ from embedgraph.compute.simd.vector_type import (
 
 @operation
 def add_products(_: Any, sums: Any, left: Any, right: Any) -> Any:
-    """`sums` plus the products of two vectors that are a whole number of times as wide."""
+    """Return `sums` with the products of the lanes of `left` and `right` added to it.
+
+    If `sums` has n lanes, the product in lane i is added to lane i % n. n must be a power of two
+    that divides the number of lanes of `left` and `right`.
+    """
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         (result,) = pieces(builder, values[0])
@@ -37,6 +41,7 @@ def add_products(_: Any, sums: Any, left: Any, right: Any) -> Any:
 
 
 def _reduce(builder: Any, combine: Callable[[Any, Any], Any], vector: Any) -> Any:
+    """Emit code that reduces a vector to a scalar, by combining its pieces and then halves."""
     rest = functools.reduce(combine, pieces(builder, vector))
     while (half := rest.type.count // 2) > 0:
         rest = combine(*(shuffle(builder, rest, rest, range(at, at + half)) for at in (0, half)))
@@ -45,6 +50,8 @@ def _reduce(builder: Any, combine: Callable[[Any, Any], Any], vector: Any) -> An
 
 @operation
 def total(_: Any, vector: Any) -> Any:
+    """Return the sum of a vector's lanes, in the vector's dtype."""
+
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return _reduce(builder, functools.partial(arithmetic, builder, vector, "add"), values[0])
 
@@ -53,6 +60,8 @@ def total(_: Any, vector: Any) -> Any:
 
 @operation
 def greatest(_: Any, vector: Any) -> Any:
+    """Return the greatest value in a vector. A NaN may be returned, or may hide other lanes."""
+
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         def larger(*pair: Any) -> Any:
             return builder.select(compare(builder, vector, ">", *pair), *pair)
@@ -64,9 +73,10 @@ def greatest(_: Any, vector: Any) -> Any:
 
 @operation
 def totals(_: Any, vectors: Any) -> Any:
-    """One vector of the totals of a tuple of vectors, in far fewer shuffles than `total` takes.
+    """Return a vector whose lane i is the sum of the lanes of `vectors[i]`.
 
-    There are as many vectors as each has lanes, a power of two.
+    `vectors` is a tuple of n vectors with n lanes each, and n must be a power of two. This takes
+    far fewer shuffles than calling `total` on each vector.
     """
     kind = vectors.dtype
     count = kind.lanes
@@ -76,7 +86,8 @@ def totals(_: Any, vectors: Any) -> Any:
         add = functools.partial(arithmetic, builder, kind, "add")
         rest = [pieces(builder, vector)[0] for vector in cgutils.unpack_tuple(builder, values[0])]
         while len(rest) > 1:
-            # Lanes with bit `span` clear gather the first vector's sums, the others the second's.
+            # Merge the vectors in pairs, adding each lane i to lane i ^ span. The merged lane comes
+            # from the first vector of the pair if i & span is 0, and otherwise from the second.
             span = count // len(rest)
             own = [i + count * bool(i & span) for i in range(count)]
             partner = [(i ^ span) + count * bool(i & span) for i in range(count)]
@@ -91,7 +102,7 @@ def totals(_: Any, vectors: Any) -> Any:
 
 @operation
 def bits(_: Any, mask: Any) -> Any:
-    """A mask of up to 64 lanes as a number, the first lane lowest."""
+    """Pack a mask of up to 64 lanes into an int64, whose bit i is set if lane i is true."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         word = ir.IntType(64)
@@ -106,7 +117,7 @@ def bits(_: Any, mask: Any) -> Any:
 
 @operation
 def lowest_bit(_: Any, number: Any) -> Any:
-    """The place of the lowest set bit of what `bits` gave, which is not 0."""
+    """Return the position of the lowest set bit of an int64, which must not be 0."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
@@ -116,14 +127,20 @@ def lowest_bit(_: Any, number: Any) -> Any:
 
 @operation
 def bit_count(_: Any, number: Any) -> Any:
-    return types.int64(types.int64), lambda _context, builder, _signature, values: builder.ctpop(
-        *values
-    )
+    """Return the number of set bits in an int64."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.int64), emit
 
 
 @operation
 def shifted_up(_: Any, vector: Any, below: Any) -> Any:
-    """Each lane moved up by one, with the last lane of `below` coming in first."""
+    """Move lane i of `vector` to lane i + 1, and fill lane 0 with the last lane of `below`.
+
+    The last lane of `vector` is dropped. The number of lanes must be a power of two.
+    """
     assert vector.piece_count == 1
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Operations on each lane by itself."""
+"""Operations that create vectors, convert them, or compute each lane independently."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ from embedgraph.compute.simd.vector_type import (
 
 @operation
 def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """Return a vector with `value` in every lane. Its dtype is the type of `value`."""
     kind = VectorType(types.unliteral(value), lanes.literal_value)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -31,7 +32,7 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
 
 @operation
 def lane_numbers(_: Any, dtype: Any, lanes: Any) -> Any:
-    """0, 1, 2 and so on."""
+    """Return the vector 0, 1, ..., `lanes` - 1 in the given dtype."""
     kind = VectorType(dtype.instance_type, lanes.literal_value)
 
     def emit(context: Any, _builder: Any, _signature: Any, _values: Any) -> Any:
@@ -44,8 +45,12 @@ def lane_numbers(_: Any, dtype: Any, lanes: Any) -> Any:
 
 @operation
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
-    """Each lane as another type. Floats are cut toward zero, and must fit."""
-    kind, old = VectorType(dtype.instance_type, vector.lanes), vector.dtype
+    """Convert each lane to another dtype, as numpy's `astype` does.
+
+    A float that becomes an integer is rounded toward zero, and must fit in the new dtype.
+    """
+    kind = VectorType(dtype.instance_type, vector.lanes)
+    old = vector.dtype
     wider = kind.dtype.bitwidth > old.bitwidth
     if vector.is_float and kind.is_float:
         instruction = "fpext" if wider else "fptrunc"
@@ -67,6 +72,10 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 @operation
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """Take each lane from `chosen` where the mask is true, and from `otherwise` where it is false.
+
+    Either may be a scalar. If both are, the result's dtype is the type of `chosen`.
+    """
     kind = common_type(chosen, otherwise) or VectorType(types.unliteral(chosen), mask.lanes)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -78,6 +87,7 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 def _extreme(symbol: str, left: Any, right: Any) -> Any:
+    """Return the signature and code generator of a minimum (`symbol` is <) or a maximum (>)."""
     kind = common_type(left, right)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -94,17 +104,19 @@ def _extreme(symbol: str, left: Any, right: Any) -> Any:
 
 @operation
 def minimum(_: Any, left: Any, right: Any) -> Any:
-    """Lane by lane; `right` where `left` is NaN."""
+    """Return the lesser operand in each lane, or `right` if either is NaN. One may be a scalar."""
     return _extreme("<", left, right)
 
 
 @operation
 def maximum(_: Any, left: Any, right: Any) -> Any:
-    """Lane by lane; `right` where `left` is NaN."""
+    """Return the greater operand in each lane, or `right` if either is NaN. One may be a scalar."""
     return _extreme(">", left, right)
 
 
 def _function(name: str, vector: Any) -> Any:
+    """Return the signature and code generator that apply an LLVM intrinsic to each lane."""
+
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         full_name = f"llvm.{name}.{vector.llvm_suffix}"
         return piecewise(builder, lambda x: call_llvm(builder, full_name, x.type, x), values[0])
@@ -114,17 +126,23 @@ def _function(name: str, vector: Any) -> Any:
 
 @operation
 def sqrt(_: Any, vector: Any) -> Any:
+    """Return the square root of each lane of a float vector."""
     return _function("sqrt", vector)
 
 
 @operation
 def rint(_: Any, vector: Any) -> Any:
+    """Round each lane of a float vector to the nearest whole number, with ties going to even."""
     return _function("rint", vector)
 
 
 @operation
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """left * right + addend, rounded the same way wherever it stands."""
+    """Return `left * right + addend` for three float vectors, rounded alike in every kernel.
+
+    The two steps are always fused into one rounding if the processor can do that. With the
+    operators `*` and `+`, the compiler may fuse them in one place and not in another.
+    """
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         name = f"llvm.fmuladd.{left.llvm_suffix}"
@@ -135,7 +153,10 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @operation
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
-    """The same bits as another type, in as many lanes as they fill."""
+    """View a vector's bits as another dtype, as numpy's `view` does.
+
+    The number of lanes changes if the two dtypes differ in size.
+    """
     new = dtype.instance_type
     kind = VectorType(new, vector.lanes * vector.dtype.bitwidth // new.bitwidth)
 
@@ -148,8 +169,13 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 @operation
 def leading_bits(_: Any, vector: Any) -> Any:
-    """The highest 32 bits of each lane, as int32. They keep a float64's sign, range and order."""
-    kind, width = VectorType(types.int32, vector.lanes), vector.dtype.bitwidth
+    """Return the highest 32 bits of each lane, as an int32.
+
+    For a float64 these are the sign, the exponent and 20 bits of the mantissa. Non-negative floats
+    therefore keep their order, although close values may become equal.
+    """
+    kind = VectorType(types.int32, vector.lanes)
+    width = vector.dtype.bitwidth
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         whole = ir.VectorType(ir.IntType(width), vector.piece_lanes)
@@ -165,7 +191,10 @@ def leading_bits(_: Any, vector: Any) -> Any:
 
 @operation
 def pair_products(_: Any, left: Any, right: Any) -> Any:
-    """Read each int32 as two int16, and add their two products. Floats are just multiplied."""
+    """Treat each int32 lane as a pair of int16, and return the dot product of each two pairs.
+
+    Float vectors are simply multiplied, so that one kernel compiles for integers and for floats.
+    """
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         def multiply(*words: Any) -> Any:
@@ -175,7 +204,7 @@ def pair_products(_: Any, left: Any, right: Any) -> Any:
             halves = [
                 builder.bitcast(word, ir.VectorType(ir.IntType(16), 2 * count)) for word in words
             ]
-            # LLVM knows this shape, and gives it one instruction where the processor has one.
+            # LLVM turns this pattern into one instruction where it can, such as pmaddwd on x86.
             products = builder.mul(
                 *(builder.sext(half, ir.VectorType(INT32, 2 * count)) for half in halves)
             )

@@ -1,7 +1,9 @@
-"""numba's view of an LLVM vector, with arithmetic and comparison lane by lane.
+"""The numba type of a vector, its operators, and helpers that emit LLVM code for vectors.
 
-The vectors are portable: LLVM splits each into whatever registers the processor has. It handles
-only powers of two well, so any other width is held as several equal pieces.
+Vectors are portable, because LLVM splits them into whatever registers the processor has. LLVM does
+that well only when the number of lanes is a power of two. So a vector is stored as an array of
+equal *pieces*, each an LLVM vector whose number of lanes is a power of two: 24 lanes are three
+pieces of 8, and 32 lanes are a single piece.
 """
 
 import operator
@@ -16,46 +18,55 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 INT32 = ir.IntType(32)
 
+# Declares a function that kernels can call. At compile time, numba passes the function the types of
+# its arguments, and it returns its signature and a code generator, called `emit` by convention.
 operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 
 
 class VectorType(types.Type):
+    """The numba type of a vector with a given dtype and number of lanes."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        self.piece_lanes = lanes & -lanes
+        self.dtype = dtype
+        self.lanes = lanes
+        self.piece_lanes = lanes & -lanes  # The greatest power of two that divides `lanes`.
         self.piece_count = lanes // self.piece_lanes
         self.is_float = isinstance(dtype, types.Float)
         super().__init__(f"Vector({dtype}, {lanes})")
 
     @property
     def llvm_suffix(self) -> str:
-        """How LLVM's overloaded intrinsics spell a piece, such as `v8f64`."""
+        """Return the type of one piece as the names of LLVM intrinsics spell it, like `v8f64`."""
         return f"v{self.piece_lanes}{'f' if self.is_float else 'i'}{self.dtype.bitwidth}"
 
 
 @register_model(VectorType)
 class VectorModel(models.PrimitiveModel):
+    """Tells numba to represent a vector as an LLVM array of pieces."""
+
     def __init__(self, manager: Any, kind: VectorType) -> None:
         piece = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.piece_lanes)
         super().__init__(manager, kind, ir.ArrayType(piece, kind.piece_count))
 
 
 def pieces(builder: Any, vector: Any) -> list[Any]:
+    """Unpack a vector into a list of its pieces."""
     return cgutils.unpack_tuple(builder, vector)
 
 
 def piecewise(builder: Any, emit: Callable[..., Any], *vectors: Any) -> Any:
+    """Apply `emit` to the corresponding pieces of some vectors, and pack the results as one."""
     matching = zip(*(pieces(builder, vector) for vector in vectors), strict=True)
     return cgutils.pack_array(builder, [emit(*operands) for operands in matching])
 
 
 def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
-    """The given lanes of two pieces laid end to end."""
+    """Emit a piece made of the given lanes of `first` and `second`, numbered consecutively."""
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
 
 def split(builder: Any, vector: Any, lanes: int) -> list[Any]:
-    """A vector as pieces of `lanes` lanes, no wider than its own."""
+    """Split a vector into pieces of `lanes` lanes, which must divide the size of its own pieces."""
     return [
         shuffle(builder, piece, piece, range(start, start + lanes))
         for piece in pieces(builder, vector)
@@ -64,7 +75,7 @@ def split(builder: Any, vector: Any, lanes: int) -> list[Any]:
 
 
 def broadcast(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
-    """A vector as it is, or a scalar in every lane."""
+    """Convert a scalar and copy it to every lane of type `wanted`. Return a vector unchanged."""
     if isinstance(given, VectorType):
         return value
     scalar = context.cast(builder, value, given, wanted.dtype)
@@ -74,17 +85,19 @@ def broadcast(context: Any, builder: Any, value: Any, given: Any, wanted: Vector
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Emit a call to the LLVM intrinsic or C function `name`, whose return type is `result`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def common_type(*kinds: Any) -> Any:
-    """The vector type among some operands, if there is just one."""
+    """Return the vector type among `kinds`, or None if there is none or they have several."""
     vectors = {kind for kind in kinds if isinstance(kind, VectorType)}
     return vectors.pop() if len(vectors) == 1 else None
 
 
 def compare(builder: Any, kind: VectorType, symbol: str, left: Any, right: Any) -> Any:
+    """Emit a comparison of two pieces, such as `<`. It is false in any lane that holds a NaN."""
     if kind.is_float:
         return builder.fcmp_ordered(symbol, left, right)
     integer_compare = builder.icmp_signed if kind.dtype.signed else builder.icmp_unsigned
@@ -92,7 +105,7 @@ def compare(builder: Any, kind: VectorType, symbol: str, left: Any, right: Any) 
 
 
 def arithmetic(builder: Any, kind: VectorType, instruction: str, left: Any, right: Any) -> Any:
-    """An LLVM integer instruction such as `add`, or its twin for floats."""
+    """Emit an instruction such as `add` on two pieces, in the form that suits their dtype."""
     if kind.is_float:
         return getattr(builder, f"f{instruction}")(left, right, flags=["contract"])
     if instruction == "lshr" and kind.dtype.signed:
@@ -101,6 +114,11 @@ def arithmetic(builder: Any, kind: VectorType, instruction: str, left: Any, righ
 
 
 def _define(function: Any, emit: Callable[..., Any], variant: str) -> None:
+    """Define a Python operator for two vectors, and for a vector and a scalar in either order.
+
+    `emit` is `arithmetic` or `compare`, and `variant` is the instruction or symbol to pass to it.
+    """
+
     @infer_global(function)
     class Template(AbstractTemplate):
         def generic(self, operands: Any, _keywords: Any) -> Any:
@@ -121,6 +139,7 @@ def _define(function: Any, emit: Callable[..., Any], variant: str) -> None:
     lower_builtin(function, types.Number, VectorType)(lower)
 
 
+# The keys name functions in the `operator` module.
 INSTRUCTIONS = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "and": "and_"}
 INSTRUCTIONS |= {"or": "or_", "xor": "xor", "lshift": "shl", "rshift": "lshr"}
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
