@@ -305,7 +305,7 @@ def test_a_worker_survives_a_mapped_input_larger_than_its_limit():
         open_cluster(small.scheduler_address, ".", Settings()) as cluster,
     ):
         problem = tasks.Problem(
-            cluster.share(points), None, settings, 1, cluster.scratch, make_backend
+            cluster.stored(points), None, settings, 1, cluster.scratch, make_backend
         )
         (found,) = cluster.map(partial(tasks.search_blocks, problem), [(askers, blocks)])
         np.testing.assert_array_equal(found.open().ids[:, 0], askers + 1)

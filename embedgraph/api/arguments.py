@@ -10,7 +10,7 @@ from embedgraph.compute.memory import require_memory
 
 
 def as_points(given: Any) -> np.ndarray:
-    """From an array, a data frame or a SciPy sparse matrix, which is made dense."""
+    """Points from an array, a data frame, or a SciPy sparse matrix, which is made dense."""
     if hasattr(given, "toarray"):
         size = math.prod(given.shape) * given.dtype.itemsize
         require_memory(size, "making the points dense", "reduce their dimension first")
@@ -21,7 +21,7 @@ def as_points(given: Any) -> np.ndarray:
 
 
 def as_seed(random_state: Any) -> int | None:
-    """A number or None stays as it is; a NumPy generator of either kind gives its next draw."""
+    """A seed from a number, from None, or from a NumPy generator, which gives its next draw."""
     if random_state is None or isinstance(random_state, Integral):
         return None if random_state is None else int(random_state)
     return int.from_bytes(random_state.bytes(7))

@@ -140,7 +140,7 @@ def _weights(column: np.ndarray) -> np.ndarray:
 
 
 def as_start(initial: Any, freeze: bool, nodes: np.ndarray, dimension: int) -> Start | None:
-    """From a mapping of some nodes to their vectors."""
+    """Starting vectors, from a mapping of some nodes to their vectors."""
     if not initial:
         return None
     numbers = {name: number for number, name in enumerate(nodes.tolist())}

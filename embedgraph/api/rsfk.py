@@ -58,7 +58,7 @@ class RSFK:
         nn_exploring_factor: int = -1,
         point_in_self_neigh: bool = True,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """int32 indices and float32 squared distances, both (N, K)."""
+        """Return each point's neighbours: int32 indices and float32 squared distances, (N, K)."""
         settings = self._settings(
             number_neighbors=num_nearest_neighbors,
             n_trees=n_trees,
@@ -85,7 +85,7 @@ class RSFK:
         random_motion_force: float = 1.0,
         nn_exploring_factor: int = -1,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The same pair for each query, indexing `points`. Queries are not explored."""
+        """Return each query's neighbours among `points`, as indices and squared distances."""
         settings = self._settings(
             number_neighbors=num_nearest_neighbors,
             n_trees=n_trees,
@@ -106,7 +106,7 @@ class RSFK:
         random_motion_force: float = 1.0,
         numpy_result_format: bool = True,
     ) -> tuple[Any, ...]:
-        """The leaf count, the largest size, the leaves padded to it with -1, and their sizes."""
+        """Return one tree's leaf count, largest size, leaves padded with -1, and leaves' sizes."""
         began = time.perf_counter()
         settings = self._settings(
             max_tree_depth=max_tree_depth,

@@ -21,7 +21,7 @@ def _folders(controller: str) -> Iterator[Path]:
 
 
 def _numbers(*paths: Path) -> list[int]:
-    """Nothing if a file is missing or says `max`."""
+    """The numbers in some files. There are none if a file is missing or says `max`."""
     try:
         return [int(word) for path in paths for word in path.read_text().split()]
     except (OSError, ValueError):

@@ -34,18 +34,21 @@ class Cluster:
     local_workers: int = 0  # How many workers this run started on its own machine.
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """The results in the order of the items."""
+        """Run a task on each item, and yield the results in the order of the items."""
         if self.client is None:
             return map(task, items)
         futures = [self.submit(_Call(task, item)) for item in items]
         return (future.result() for future in futures)
 
     def submit(self, task: Callable[..., Any], *futures: Any, on: str | None = None) -> Any:
-        """Dask looks inside a task's arguments, so all but futures should be bound to it."""
+        """Start a task, preferably on the worker `on`, and return its future.
+
+        Dask looks inside a task's arguments, so all but futures should be bound to the task.
+        """
         place = {"workers": [on], "allow_other_workers": True} if on else {}
         return self.client.submit(task, *futures, pure=False, **place)
 
-    def share(self, array: np.ndarray) -> Stored:
+    def stored(self, array: np.ndarray) -> Stored:
         """The array's own file if it has one, which every worker must see; else a scratch copy."""
         if (stored := Stored.behind(array)) is None:
             return self.scratch.write(array)
@@ -109,7 +112,7 @@ class Cluster:
             self.client.run(tidy)
 
     def _odd_worker(self, probe: Callable[[], object]) -> str | None:
-        """One on which the probe's answer is not ours."""
+        """The address of a worker on which the probe's answer differs from ours, if any."""
         answers = self.client.run(probe) if self.client else {}
         ours = probe()
         return next((worker for worker, answer in answers.items() if answer != ours), None)

@@ -135,13 +135,13 @@ class Scratch:
         return self.join([array], array)
 
     def write_fields(self, value: Fields) -> StoredFields[Fields]:
-        """For a named tuple or a dataclass."""
+        """Write each array of a named tuple or a dataclass to a file of its own."""
         fields = {name: getattr(value, name) for name in type(value).__annotations__}
         arrays = {name: self.write(f) for name, f in fields.items() if isinstance(f, np.ndarray)}
         return StoredFields(type(value), fields | arrays)
 
     def zeros(self, shape: tuple[int, int], dtype: DTypeLike) -> Stored:
-        """Really written: a full disk is an error here, but a crash under a mapping."""
+        """Write a file of zeros, so that a full disk is an error now and not a crash later."""
         row = np.zeros((1, shape[1]), dtype)
         return self.write(np.broadcast_to(row, shape))
 
@@ -156,7 +156,10 @@ class Scratch:
 
 @contextlib.contextmanager
 def scratch_in(parent: str) -> Iterator[Scratch]:
-    """Its folder is not made yet. Mappings of its files stay good after the folder is gone."""
+    """Yield scratch space whose folder is not made yet, and remove the folder afterwards.
+
+    Mappings of its files stay valid after that.
+    """
     folder = Path(parent).resolve() / f"embedgraph-scratch-{secrets.token_hex(4)}"
     try:
         yield Scratch(str(folder))

@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, or as many as its container has time for."""
+    """How many cores this process may run on, or as many as its container has time for."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([cores or 1, *core_limits()])
 
@@ -35,7 +35,10 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """The results in the order of the items. Work is only certain once they are consumed."""
+        """Run a task on each item, and yield the results in the order of the items.
+
+        The work is only certain to be done once the results are consumed.
+        """
         return map(task, items) if self.count == 1 else self._pool.map(task, items)
 
     def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:

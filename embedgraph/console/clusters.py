@@ -25,7 +25,10 @@ class ClusterOptions:
 
     @contextmanager
     def open(self, output: str, settings: Settings) -> "Iterator[Cluster]":
-        """Scratch files go beside the output by default: there is room there, and often sharing."""
+        """Open the cluster. Scratch files go beside the output unless a folder is given.
+
+        There is room there, and a cluster's workers can often see it.
+        """
         from embedgraph.compute.cluster import open_cluster
         from embedgraph.files.output.streams import is_stream
 

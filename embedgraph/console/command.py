@@ -13,7 +13,10 @@ from embedgraph.errors import EmbedgraphError, Setting, SettingError
 
 
 def _occupy_closed_descriptors() -> None:
-    """After `>&-`, the next file to be opened would get whatever is meant for stdout."""
+    """Open the null device on any standard stream that is closed.
+
+    Otherwise, after `>&-`, the next file to be opened would get whatever is meant for stdout.
+    """
     # Each is opened the wrong way round, so that using it still fails.
     for descriptor, mode in enumerate([os.O_WRONLY, os.O_RDONLY, os.O_RDONLY]):
         try:
@@ -23,7 +26,7 @@ def _occupy_closed_descriptors() -> None:
 
 
 class Command(click.Command):
-    """Options are declared as the help shows them. Either spelling works."""
+    """A command whose flags work with one dash or two, and whose errors name flags."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)

@@ -20,7 +20,7 @@ class _Forgiving(io.FileIO):
 
 
 def forgive_stderr() -> None:
-    """Losing the log, to a full disk or a closed pipe, is no reason to lose the run."""
+    """Make failed writes to stderr harmless: losing the log is no reason to lose the run."""
     if sys.stderr is sys.__stderr__:  # Both are None if it is closed.
         raw = _Forgiving(2, "w", closefd=False)
         encoding = getattr(sys.stderr, "encoding", None)

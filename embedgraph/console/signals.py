@@ -57,7 +57,7 @@ class Ending:
 
     @contextlib.contextmanager
     def on_signals(self) -> Iterator[None]:
-        """A signal inside this block ends the process."""
+        """Within this block, a stopping signal ends the process."""
         wakeups, waker = os.pipe()
         os.set_blocking(waker, False)
         handlers = {number: signal.getsignal(number) for number in STOPPING_SIGNALS}

@@ -19,6 +19,7 @@ def component_sizes(edges: np.ndarray, count: int) -> np.ndarray:
 
 @inline
 def _root(parents: np.ndarray, node: int) -> int:
+    """The lowest node of a node's set. The path to it is halved on the way."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -27,6 +28,7 @@ def _root(parents: np.ndarray, node: int) -> int:
 
 @kernel
 def _join(edges: np.ndarray, parents: np.ndarray) -> None:
+    """Merge the sets of each edge's two ends, in a union-find forest of `parents`."""
     for edge in range(len(edges)):
         if parents[edges[edge, 0]] != parents[edges[edge, 1]]:
             first, second = _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1])

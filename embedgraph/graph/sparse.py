@@ -15,6 +15,6 @@ def as_matrix(graph: Adjacency) -> Any:
 
 
 def sparse_graph(ids: np.ndarray, distances: np.ndarray, columns: int) -> Any:
-    """CSR with each row in order of distance, and its zeros kept."""
+    """Neighbour lists as a CSR matrix, with each row in order of distance and its zeros kept."""
     starts = np.arange(0, ids.size + 1, ids.shape[1])
     return sparse.csr_matrix((distances.ravel(), ids.ravel(), starts), (len(ids), columns))

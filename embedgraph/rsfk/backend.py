@@ -51,7 +51,7 @@ class ListSteps(Protocol):
         """
 
     def tree_orders(self) -> list[np.ndarray]:
-        """The order of the points, and last that of the queries, in the latest tree for all rows."""
+        """The order of the points, and last of the queries, in the latest tree for all rows."""
 
     def explore(self, reach: np.ndarray) -> None:
         """Offer each point the first `reach[i]` neighbours of its i-th neighbour, for each i."""

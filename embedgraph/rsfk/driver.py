@@ -263,7 +263,7 @@ class _Search:
             self.searcher.keep(query_ids, *found, self.results)
 
     def _exact(self) -> None:
-        """Compare all pairs on the codes, and then search again the rows that those leave unproved."""
+        """Compare all pairs on the codes, then search again the rows that those leave unproved."""
         searcher = self.searcher = self.unsketched
         if searcher.error and self.count >= 64 * ROWS_TO_TRY_CODES_ON:
             choose_form_for_exact_search(searcher, self._sample(ROWS_TO_TRY_CODES_ON), self.others)

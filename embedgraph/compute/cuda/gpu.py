@@ -48,7 +48,7 @@ class Gpu:
                 self._context.pop()
 
     def wait(self) -> None:
-        """Until all kernels have ended."""
+        """Wait until all kernels have ended."""
         with self.current() as driver:
             driver.Context.synchronize()
 

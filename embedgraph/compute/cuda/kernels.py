@@ -75,7 +75,7 @@ def _argument(kind: str, is_pointer: str, value: Any) -> int | float:
 
 
 class Kernels:
-    """Has an attribute for each kernel."""
+    """A compiled .cu file, with an attribute for each of its kernels."""
 
     def __init__(self, gpu: Gpu, source: str, macros: dict[str, int]) -> None:
         cubin = compiler.build(source, macros, gpu.capability)

@@ -76,9 +76,9 @@ def search_in_shards(
     else:
         cluster.scratch.make_folder()
     others = settings.others(queries is not None)
-    stored_queries = None if queries is None else cluster.share(queries)
+    stored_queries = None if queries is None else cluster.stored(queries)
     problem = Problem(
-        cluster.share(points), stored_queries, settings, others, cluster.scratch, make_backend
+        cluster.stored(points), stored_queries, settings, others, cluster.scratch, make_backend
     )
     if max(map(len, sets)) <= shard_size:
         (found,) = cluster.map(tasks.search_whole, [problem])
