@@ -55,7 +55,7 @@ def test_a_row_that_only_equals_the_sum_of_the_others_is_kept(name, caplog):
 
 def test_a_first_point_that_could_be_a_word2vec_header_is_not_dropped():
     content = "3 1\n5 6\n5 2\n8 4\n"
-    with pytest.raises(EmbedgraphError, match=r"p:1: .*-header 1 or 0"):
+    with pytest.raises(EmbedgraphError, match=r"p:1: .*header=True or header=False"):
         points(content)
     assert points(content, header=False) == (None, [[3, 1], [5, 6], [5, 2], [8, 4]])
     assert points("2 1\n7 0.5\n9 2\n", header=True) == (["7", "9"], [[0.5], [2]])
@@ -78,10 +78,10 @@ def test_columns_by_range_and_by_the_headings_that_r_writes():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("tree,2019,2020\n" + ROWS, "p:1: .*-header 1 or 0"),
-        (FRAME.to_csv(index=False), "p:1: .*-header 1 or 0"),
-        ("label,a,b\n7,0,255\n7,3,9\n", "p:2: column 'label' may be no coordinate.*-columns 2-3"),
-        ("x,y,mass\n0.5,1,5 kg\n1.5,2,1 t\n", "p:2: column 'mass' holds text.*-columns 1-2"),
+        ("tree,2019,2020\n" + ROWS, "p:1: .*header=True or header=False"),
+        (FRAME.to_csv(index=False), "p:1: .*header=True or header=False"),
+        ("label,a,b\n7,0,255\n7,3,9\n", "p:2: column 'label' may be no coordinate.*='2-3'"),
+        ("x,y,mass\n0.5,1,5 kg\n1.5,2,1 t\n", "p:2: column 'mass' holds text.*columns='1-2'"),
         ("name,x,y\nyew,n/a,n/a\n" + ROWS, "p:2: column 'x' .* is 'n/a'"),
         ("a;1,5;1.200\nb;2,5;3\n", "p:1: .* over a thousand"),
         (b"\x89HDF\r\n\x1a\n", "p: is an HDF5 file"),

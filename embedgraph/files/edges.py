@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedgraph.compute.threads import Workers
-from embedgraph.errors import EmbedgraphError, SettingError
+from embedgraph.errors import EmbedgraphError, Message, Part, Setting, SettingError
 from embedgraph.files.arrow import Names, as_numpy, holds_byte, text_array
 from embedgraph.files.banners import Banner, matrix_entries, read_banner
 from embedgraph.files.formats import TableFormat
@@ -17,7 +17,12 @@ from embedgraph.files.numbering import number_names
 from embedgraph.files.obo import is_obo, obo_edges
 from embedgraph.files.reading import as_lines, read_bytes
 from embedgraph.files.tables.column_words import WEIGHT_WORDS, edge_columns, stem
-from embedgraph.files.tables.header import lacks_first_heading, looks_like_header, table_from_text
+from embedgraph.files.tables.header import (
+    GIVE_HEADER,
+    lacks_first_heading,
+    looks_like_header,
+    table_from_text,
+)
 from embedgraph.files.tables.layout import find_layout
 from embedgraph.files.tables.table import Table, parse_rows
 from embedgraph.files.twins import warn_of_twins
@@ -125,11 +130,12 @@ def _report_columns(table: Table, columns: list[int], weighted: bool, is_chosen:
     if others or columns != sorted(columns):
         roles = zip(("source", "target", "weight"), map(table.column_name, columns), strict=False)
         text = ", ".join(f"the {role} is {name}" for role, name in roles)
+        hint: list[Part] = []
         numbers = (at for at in others if at > max(columns) and table.holds_numbers(at, slice(1)))
         if weighted and len(columns) == 2 and not is_chosen and (third := next(numbers, None)):
-            flag = ",".join(str(column + 1) for column in [*columns, third])
-            text += f" (-columns {flag} takes {table.column_name(third)} as the weight)"
-        log.info(f"{table.path}: {text}")
+            choice = Setting("columns", ",".join(str(column + 1) for column in [*columns, third]))
+            hint = [" (", choice, f" takes {table.column_name(third)} as the weight)"]
+        log.info(Message(f"{table.path}: {text}", *hint))
     if len(columns) == 3 and not weighted:
         log.info(f"{table.path}: left out the weights in {table.column_name(columns[2])}")
 
@@ -145,7 +151,7 @@ def _refuse_line_of_sizes(table: Table, name_count: int) -> None:
     could_be = {str(name_count - extra) for extra in range(3)}
     if len(table) > FEWEST_EDGES_FOR_SIZES and edges == str(len(table) - 1) and nodes in could_be:
         raise table.error(
-            0, f"{table.shown(0)} may count the nodes and edges, or be one; give -header 1 or 0"
+            0, f"{table.shown(0)} may count the nodes and edges, or be one; ", *GIVE_HEADER
         )
 
 
@@ -172,15 +178,16 @@ def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list
     if width == 1:
         raise table.error(
             0,
-            f"expected 2 columns, found 1 in {table.shown(0)}; separate them with a tab, or give "
-            f"-separator",
+            f"expected 2 columns, found 1 in {table.shown(0)}; separate them with a tab, or give ",
+            Setting("separator"),
         )
     if width > 2 and 2 * table.columns[-1].null_count > len(table):
         row = int(as_numpy(table.columns[-1].is_valid()).argmax())
         raise table.error(
             row,
             f"{table.shown(row)} has more columns than most lines; mend it, quote any name that "
-            "holds the separator, or give -columns 1,2",
+            "holds the separator, or give ",
+            Setting("columns", "1,2"),
         )
     if width == 2:
         _refuse_mixed_separators(table)
@@ -194,7 +201,11 @@ def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list
     raise table.error(
         0,
         f"cannot tell which of the {width} columns in {table.shown(0)} are the source and the "
-        "target; choose them with -columns, as in -columns 2,3 (or 1,2,3 with a weight)",
+        "target; choose them, as in ",
+        Setting("columns", "2,3"),
+        " (or ",
+        Setting("columns", "1,2,3"),
+        " with a weight)",
     )
 
 
@@ -207,7 +218,10 @@ def _refuse_mixed_separators(table: Table) -> None:
     if all(re.fullmatch(source, name) for name in table.sample(0)) and table.holds_numbers(1):
         raise table.error(
             0,
-            f"{table.shown(0)} may be split at its spaces; give -separator space, or -columns 1,2",
+            f"{table.shown(0)} may be split at its spaces; give ",
+            Setting("separator", "space"),
+            ", or ",
+            Setting("columns", "1,2"),
         )
 
 

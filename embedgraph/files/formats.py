@@ -4,7 +4,7 @@ import io
 import re
 from dataclasses import dataclass
 
-from embedgraph.errors import SettingError
+from embedgraph.errors import Setting, SettingError
 from embedgraph.limits import MAX_COLUMNS
 
 VECTOR_FORMATS = ("csv", "padded", "word2vec", "word2vec-binary", "npy")
@@ -34,7 +34,13 @@ class TableFormat:
         ):
             raise SettingError("separator", "must be tab, space or one ASCII character")
         if len(set(self.chosen_columns)) < len(self.chosen_columns) or "" in self.chosen_columns:
-            raise SettingError("columns", "must list different columns, as in 2,1 or 3-10")
+            raise SettingError(
+                "columns",
+                "must list different columns, as in ",
+                Setting("columns", "2,1"),
+                " or ",
+                Setting("columns", "3-10"),
+            )
 
     @property
     def separator_character(self) -> str | None:

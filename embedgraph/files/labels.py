@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from embedgraph.errors import Setting
 from embedgraph.files.arrow import Names, as_numpy
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
@@ -78,7 +79,9 @@ def read_rated_pairs(path: str, form: TableFormat) -> list[tuple[str, str, float
     columns = [table.find_column(name) for name in form.chosen_columns] or _rating_columns(table)
     if len(columns) != 3:
         raise table.error(
-            0, f"expected two words and a rating in {table.shown(0)}; choose three with -columns"
+            0,
+            f"expected two words and a rating in {table.shown(0)}; choose three with ",
+            Setting("columns"),
         )
     log.info(f"{path}: the rating is {table.column_name(columns[2])}")
     words = (table.filled(column).to_pylist() for column in columns[:2])

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedgraph.errors import EmbedgraphError, shorten
+from embedgraph.errors import EmbedgraphError, Message, Setting, shorten
 from embedgraph.files.arrow import Names, as_numpy
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.reading import as_lines, map_bytes, require_room_to_parse, suffix
 from embedgraph.files.tables.column_words import LABEL_WORDS, ROW_NAME_WORDS, columns_headed, stem
-from embedgraph.files.tables.header import first_of_count, table_from_text
+from embedgraph.files.tables.header import GIVE_HEADER, first_of_count, table_from_text
 from embedgraph.files.tables.numerals import WHOLE, has_fractions, is_number
 from embedgraph.files.tables.table import Table
 from embedgraph.files.totals import ends_in_exact_sum, ends_in_rounded_summary, is_summary_name
@@ -67,7 +67,11 @@ def read_points(path: str, form: TableFormat) -> Points:
         points = Points(path, vectors.values, vectors.names)
     if form.columns is not None or form.row_names is not None:
         raise EmbedgraphError(
-            f"{path}: is no table, so -columns and -row-names do not apply; leave them out"
+            f"{path}: is no table, so ",
+            Setting("columns"),
+            " and ",
+            Setting("row_names"),
+            " do not apply; leave them out",
         )
     return points
 
@@ -79,8 +83,7 @@ def _first_line_is_a_point(vectors: Vectors, form: TableFormat) -> bool:
         return False
     if form.header is None:
         raise EmbedgraphError(
-            f"{vectors.path}:1: '{count} 1' may be a word2vec header or a point; give -header 1 "
-            "or 0"
+            f"{vectors.path}:1: '{count} 1' may be a word2vec header or a point; ", *GIVE_HEADER
         )
     return not form.header
 
@@ -145,8 +148,11 @@ def _name_column(table: Table, chosen: list[int], row_names: bool | None) -> int
         return 0 if row_names else None
     if 0 not in chosen and _first_column_is_names(table):
         log.info(
-            f"{table.path}: took the first column as row names (-row-names 0 reads it as a "
-            "coordinate)"
+            Message(
+                f"{table.path}: took the first column as row names (",
+                Setting("row_names", False),
+                " reads it as a coordinate)",
+            )
         )
         return 0
     for column in columns_headed(table.header, ROW_NAME_WORDS - {"", "row"}):
@@ -174,7 +180,8 @@ def _refuse_other_content(table: Table, columns: list[int], first_is_coordinate:
         raise table.error(
             0,
             f"{table.column_name(column)} {problem}, as in {table.shown(0)}; choose the "
-            f"coordinates with -columns, as in -columns {example}",
+            "coordinates, as in ",
+            Setting("columns", example),
         )
 
 
@@ -191,7 +198,7 @@ def _refuse_numbered_header(table: Table) -> None:
     else:
         is_doubtful = above_fractions and start < 2 and (count > 3 or start == skipped == 0)
     if is_doubtful:
-        raise table.error(0, f"{table.shown(0)} may be a header or a point; give -header 1 or 0")
+        raise table.error(0, f"{table.shown(0)} may be a header or a point; ", *GIVE_HEADER)
 
 
 def _first_column_is_names(table: Table) -> bool:
@@ -221,7 +228,9 @@ def _first_column_is_names(table: Table) -> bool:
     if beside_fractions or counts_rows:
         raise table.error(
             0,
-            f"the first column of {table.shown(0)} may be row names or a coordinate; give "
-            f"-row-names 1 or 0",
+            f"the first column of {table.shown(0)} may be row names or a coordinate; give ",
+            Setting("row_names", True),
+            " or ",
+            Setting("row_names", False),
         )
     return False

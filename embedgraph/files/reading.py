@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from embedgraph.compute.memory import require_memory
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, Part, Setting
 from embedgraph.limits import MAX_LINE_BYTES
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -91,24 +91,31 @@ def line_at(data: bytes, offset: int) -> int:
 def as_lines(path: str, data: bytes, encoding: str | None = None) -> bytes:
     """The text as UTF-8 without byte-order marks, each line ending in one line feed.
 
-    No encoding means that the file must be UTF-8, whatever the flags say.
+    An `encoding` of None means that the user cannot choose one, so the file must be UTF-8.
     """
     for magic, what in NOT_TEXT.items():
         if data.startswith(magic):
             raise EmbedgraphError(f"{path}: is {what}")
-    remedy = "save the file as UTF-8" + ", or name its encoding with -encoding" * bool(encoding)
+    remedy: list[Part] = ["save the file as UTF-8"]
+    if encoding:
+        remedy += [
+            ", or name its encoding, as in ",
+            Setting("encoding", "cp1252"),
+            " or ",
+            Setting("encoding", "utf-16"),
+        ]
     encoding = encoding or "utf-8"
     if codecs.lookup(encoding).name != "utf-8" or b"\r" in data or not data.isascii():
         data = _recoded(path, data, encoding, remedy)
     if (offset := data.find(b"\0")) >= 0:
-        raise EmbedgraphError(f"{path}:{line_at(data, offset)}: holds a zero byte; {remedy}")
+        raise EmbedgraphError(f"{path}:{line_at(data, offset)}: holds a zero byte; ", *remedy)
     if not data.endswith(b"\n"):
         data += b"\n"
     _check_line_lengths(path, data)
     return data
 
 
-def _recoded(path: str, data: bytes, encoding: str, remedy: str) -> bytes:
+def _recoded(path: str, data: bytes, encoding: str, remedy: list[Part]) -> bytes:
     source = io.BytesIO(data)
     text, recoded = io.TextIOWrapper(source, encoding), io.BytesIO()
     try:
@@ -122,7 +129,7 @@ def _recoded(path: str, data: bytes, encoding: str, remedy: str) -> bytes:
         if isinstance(error, UnicodeDecodeError):  # Its bytes are the last that were read.
             offset = source.tell() - len(error.object) + error.start
             line = line_at(data, offset)
-        raise EmbedgraphError(f"{path}:{line}: not {encoding} text; {remedy}") from None
+        raise EmbedgraphError(f"{path}:{line}: not {encoding} text; ", *remedy) from None
     return recoded.getvalue()
 
 

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError, Setting, shorten
 from embedgraph.files.arrow import Names, as_numpy, lines_of, text_array, text_buffers
-from embedgraph.files.formats import TableFormat
 from embedgraph.files.output.matrices import row_blocks
 from embedgraph.files.reading import as_lines, map_bytes, read_bytes, require_room_to_parse
 from embedgraph.files.tables.column_words import ROW_NAME_WORDS, columns_headed
@@ -104,7 +103,7 @@ def read_vectors(path: str) -> Vectors:
     del mapped
     if vectors := word2vec_vectors(path, data):
         return vectors
-    table = table_from_text(path, as_lines(path, data), TableFormat(), numeric=True)
+    table = table_from_text(path, as_lines(path, data), form=None, numeric=True)
     return vectors_in_table(table)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedgraph.compute.threads import Workers
-from embedgraph.errors import EmbedgraphError, SettingError, shorten
+from embedgraph.errors import EmbedgraphError, Setting, SettingError, shorten
 from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers, texts_from_buffers
 from embedgraph.files.formats import CPP_TEXT_FORMAT
 from embedgraph.files.output.decimals import exact_decimals, fits_exact_decimals, six_decimals
@@ -42,7 +42,8 @@ def check_names(names: Names, output_format: str) -> None:
         if len(found := names.filter(pc.match_substring_regex(names, pattern))):
             raise EmbedgraphError(
                 f"the {output_format} format cannot hold {what} in {shorten(found[0].as_py())}; "
-                "give -output-format csv"
+                "give ",
+                Setting("output_format", "csv"),
             )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from embedgraph.errors import shorten
+from embedgraph.errors import Message, Setting, shorten
 from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.reading import as_lines, read_bytes
@@ -18,13 +18,15 @@ from embedgraph.files.tables.table import Table, parse_rows
 
 log = logging.getLogger(__name__)
 
+GIVE_HEADER = ("give ", Setting("header", True), " or ", Setting("header", False))
+
 
 def read_table(path: str, form: TableFormat, numeric: bool = False) -> Table:
     return table_from_text(path, as_lines(path, read_bytes(path), form.encoding), form, numeric)
 
 
-def table_from_text(path: str, text: bytes, form: TableFormat, numeric: bool) -> Table:
-    layout = find_layout(path, text, form.separator_character, numeric)
+def table_from_text(path: str, text: bytes, form: TableFormat | None, numeric: bool) -> Table:
+    layout = find_layout(path, text, form.separator_character if form else None, numeric)
     for number, line in enumerate(layout.preamble, 1):
         if line.strip('\t;, "') and not line.lstrip().startswith(("#", "%")):
             log.info(f"{path}: skipped line {number} as a title: {shorten(line)}")
@@ -59,7 +61,9 @@ def looks_like_header(table: Table, numeric: bool = False) -> bool:
     return are_headings([text for at, text in enumerate(headings) if text and holds_numbers(at)])
 
 
-def take_header(table: Table, form: TableFormat, numeric: bool) -> Table:
+def take_header(table: Table, form: TableFormat | None, numeric: bool) -> Table:
+    has_settings = form is not None
+    form = form or TableFormat()
     commented, width = table.layout.headings, len(table.columns)
     is_repeated = commented and list(map(stem, commented)) == list(map(stem, table.row(0)))
     if commented and not is_repeated and form.header is not False:
@@ -77,11 +81,17 @@ def take_header(table: Table, form: TableFormat, numeric: bool) -> Table:
         if not declared and any(pc.any(pc.and_not(mask, repeats)).as_py() for mask in used):
             return table
         body = body.keeping(pc.invert(repeats))
+    no_header = Setting("header", False)
     if not len(body):
-        raise table.error(0, "a header, but no data below it; if it is data, give -header 0")
+        remedy = (
+            ("if it is data, give ", no_header)
+            if has_settings
+            else ("check the step that made it",)
+        )
+        raise table.error(0, "a header, but no data below it; ", *remedy)
+    hint = (" (", no_header, " reads it as data)") if has_settings and not declared else ()
     log.info(
-        f"{table.path}: took line {table.lines[0]} as a header: {table.shown(0)}"
-        + ("" if declared else " (-header 0 reads it as data)")
+        Message(f"{table.path}: took line {table.lines[0]} as a header: {table.shown(0)}", *hint)
     )
     if numeric and lacks_first_heading(headings, body):
         headings = ["", *headings[:-1]]

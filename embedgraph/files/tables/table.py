@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from embedgraph.compute.memory import require_memory
 from embedgraph.compute.threads import Workers
-from embedgraph.errors import EmbedgraphError, Part, shorten
+from embedgraph.errors import EmbedgraphError, Part, Setting, shorten
 from embedgraph.files.arrow import as_numpy, holds_byte
 from embedgraph.files.reading import line_at
 from embedgraph.files.tables.csv_parser import parse_csv
@@ -75,7 +75,10 @@ class Table:
         if headings.count(name.casefold()) == 1:
             return headings.index(name.casefold())
         raise self.error(
-            0, f"no one column is {name!r}; give -columns a number from 1 to {len(self.columns)}"
+            0,
+            f"no one column is {name!r}; give ",
+            Setting("columns"),
+            f" a number from 1 to {len(self.columns)}",
         )
 
     def filled(self, column: int) -> Any:
