@@ -103,17 +103,10 @@ def test_weights(content, weights):
     assert read_edges(write("g", content), TableFormat(), weighted=True).weights.tolist() == weights
 
 
-@pytest.mark.parametrize(
-    ("content", "notice"),
-    [
-        ("source,target,year\na,b,1999\n", "columns='1,2,3' takes column 'year' as the weight"),
-        ("caf\xe9,a\ncafe\u0301,b\n", r"'cafe\u0301' and 'caf\xe9'; they stay apart"),
-    ],
-)
-def test_doubts_are_logged(content, notice, caplog):
+def test_a_column_that_could_be_the_weight_is_logged(caplog):
     caplog.set_level("INFO")
-    pairs(content)
-    assert notice in caplog.text
+    pairs("source,target,year\na,b,1999\n")
+    assert "columns='1,2,3' takes column 'year' as the weight" in caplog.text
 
 
 def test_a_spreadsheet_export():

@@ -6,7 +6,6 @@ import pytest
 from conftest import shared, write
 
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.labels import read_labels, read_rated_pairs
 from embedgraph.files.neighbors import read_neighbors
@@ -27,8 +26,7 @@ def points(content, **form):
     "content",
     [
         ROWS,
-        "name,x,y\n" + ROWS + "Total,12.25,6.25\n",
-        "name,x,y\n" + ROWS + ",,\nAverage,3.06,1.56\n",
+        "name,x,y\n" + ROWS + ",,\n",
         "Trees\n\nname,x,y\n" + ROWS,
         "name,x,y,remarks\n" + ROWS.replace("\n", ",checked\n", 2),
         "name,Na,Mg\n" + ROWS,
@@ -44,13 +42,33 @@ def test_tables_as_people_save_them(content):
     assert points(content) == (NAMES, VALUES)
 
 
-@pytest.mark.parametrize("name", [None, "yew"])
-def test_a_row_that_only_equals_the_sum_of_the_others_is_kept(name, caplog):
-    above = FRAME.to_csv(index=bool(name), header=False)
-    names, values = points(above + (f"{name}," if name else "") + "12.25,6.25\n")
-    assert values == [*VALUES, [12.25, 6.25]]
-    assert names == (name and [*NAMES, name])
-    assert "remove it if it is a total" in caplog.text
+@pytest.mark.parametrize("name", ["Total", "TOTALS", "Grand total", "sum", "Average", "Mean"])
+@pytest.mark.parametrize("numbers", ["12.25,6.25", "1,2", ",6.25"])
+def test_a_last_row_named_as_a_summary_is_refused_whatever_it_holds(name, numbers):
+    with pytest.raises(
+        EmbedgraphError, match=f"p:7: .* named '{name}'.*delete that row, or rename"
+    ):
+        points(f"name,x,y\n{ROWS},,\n{name},{numbers}\n")
+
+
+def test_a_summary_is_found_in_whichever_column_holds_the_names():
+    with pytest.raises(EmbedgraphError, match="p:3: the last row is named 'Total'"):
+        points("x,name\n0.5,ash\n0.5,Total\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,x,y\n" + ROWS + "yew,12.25,6.25\n",
+        "name,x,y\n" + ROWS + "Subtotal,12.25,6.25\n",
+        "name,x,y\n" + ROWS.replace("ash", "Total") + "yew,12.25,6.25\n",
+        ROWS + "Total,12.25,6.25\n",
+        FRAME.to_csv(index=False, header=["x", "y"]) + "12.25,6.25\n",
+    ],
+)
+def test_any_other_last_row_is_a_point(content, caplog):
+    assert points(content)[1] == [*VALUES, [12.25, 6.25]]
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 def test_a_first_point_that_could_be_a_word2vec_header_is_not_dropped():
@@ -60,13 +78,6 @@ def test_a_first_point_that_could_be_a_word2vec_header_is_not_dropped():
     assert points(content, header=False) == (None, [[3, 1], [5, 6], [5, 2], [8, 4]])
     assert points("2 1\n7 0.5\n9 2\n", header=True) == (["7", "9"], [[0.5], [2]])
     assert points("2 1\nash 0.5\n9 2\n") == (["ash", "9"], [[0.5], [2]])
-
-
-def test_only_a_true_total_is_left_out(rng):
-    assert points(ROWS + "Total,1,2\n") == ([*NAMES, "Total"], [*VALUES, [1, 2]])
-    assert len(points("a,1,0\nb,0,1\nc,2,0\nd,0,2\ne,3,3\n")[1]) == 5
-    words = pd.DataFrame(rng.normal(size=(50_000, 2))).rename(index={49_999: "total"})
-    assert len(points(words.to_csv())[1]) == 50_000
 
 
 def test_columns_by_range_and_by_the_headings_that_r_writes():
@@ -115,8 +126,6 @@ def test_vectors_saved_by_pandas(content):
 def test_errors_about_vectors_name_the_real_cause():
     with pytest.raises(EmbedgraphError, match=r"v:1: not utf-8 text; save the file as UTF-8$"):
         read_vectors(write("v", b"caf\xe9 1 2\n"))
-    with pytest.raises(EmbedgraphError, match="in another Unicode form"):
-        read_vectors(write("v", "caf\xe9 1 2\n")).of(text_array(["cafe\u0301"]))
 
 
 def test_any_negative_neighbour_is_an_unfilled_place():

@@ -25,7 +25,6 @@ from embedgraph.files.tables.header import (
 )
 from embedgraph.files.tables.layout import find_layout
 from embedgraph.files.tables.table import Table, parse_rows
-from embedgraph.files.twins import warn_of_twins
 from embedgraph.graph.graph import Graph, Origin
 from embedgraph.limits import MAX_EDGES, MAX_NODES
 
@@ -58,7 +57,6 @@ def read_edges(
     order = slice(None, None, -1 if target_first else 1)
     listed = _read(path, form, weighted, order, third_is_weight)
     pa.default_memory_pool().release_unused()
-    warn_of_twins(path, listed.names)
     return listed
 
 

@@ -20,7 +20,6 @@ from embedgraph.files.tables.column_words import (
 from embedgraph.files.tables.header import read_table
 from embedgraph.files.tables.numerals import is_value
 from embedgraph.files.tables.table import Table
-from embedgraph.files.twins import warn_of_twins
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +61,6 @@ def read_labels(path: str, form: TableFormat) -> Labels:
     owners = np.concatenate([node_of_row[as_numpy(column.is_valid())] for column in columns])
     texts = pa.chunked_array([chunk for column in columns for chunk in column.drop_null().chunks])
     numbers, labels = number_names([texts])
-    warn_of_twins(path, labels)
     return Labels(nodes, labels, np.hstack([owners, numbers]))
 
 

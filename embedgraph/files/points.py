@@ -17,7 +17,6 @@ from embedgraph.files.tables.column_words import LABEL_WORDS, ROW_NAME_WORDS, co
 from embedgraph.files.tables.header import GIVE_HEADER, first_of_count, table_from_text
 from embedgraph.files.tables.numerals import WHOLE, has_fractions, is_number
 from embedgraph.files.tables.table import Table
-from embedgraph.files.totals import ends_in_exact_sum, ends_in_rounded_summary, is_summary_name
 from embedgraph.files.vectors import (
     Vectors,
     coordinate_columns,
@@ -36,6 +35,7 @@ log = logging.getLogger(__name__)
 VECS_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 BIN_TYPES = {".fbin": "<f4", ".ibin": "<i4", ".u8bin": "u1", ".i8bin": "i1", ".f16bin": "<f2"}
 YEARS = range(1800, 2200)
+SUMMARY_NAMES = frozenset({"total", "totals", "grand total", "sum", "average", "mean"})
 
 
 @dataclass(frozen=True)
@@ -114,25 +114,25 @@ def _points_in_table(table: Table, form: TableFormat) -> Points:
         _refuse_numbered_header(table)
     columns = [table.find_column(name) for name in form.chosen_columns]
     named = _name_column(table, columns, form.row_names)
+    if table.header is not None and named is not None:
+        _refuse_summary_row(table, named)
     if not columns:
         columns = coordinate_columns(table, named)
         _refuse_other_content(table, columns, first_is_coordinate=form.row_names is False)
     values = _with_long_integers(table, columns, matrix_in_table(table, columns))
     names = None if named is None else names_in(table, named)
-    last = "" if names is None else names[-1].as_py()
-    place = f"{table.path}: line {table.lines[-1]}, {table.shown(-1)},"
-    if is_summary_name(last) and ends_in_rounded_summary(values):
-        log.warning(f"{place} sums up the rows above, so it is left out; rename it to keep it.")
-        return Points(table.path, values[:-1], names and names[:-1], table.lines[:-1])
-    # A name alone, or numbers alone, may belong to a real point, so such a row is kept.
-    if ends_in_exact_sum(values):
-        log.warning(
-            f"{place} is the sum of the rows above, but is taken as a point; remove it if it is "
-            "a total."
-        )
-    elif table.header is not None and is_summary_name(last):
-        log.warning(f"{place} is not the sum of the rows above, so it is taken as a point.")
     return Points(table.path, values, names, table.lines)
+
+
+def _refuse_summary_row(table: Table, name_column: int) -> None:
+    """Refuse a last row that is named like the totals or means at the foot of a spreadsheet."""
+    name = table.row(-1)[name_column]
+    if name.lower() in SUMMARY_NAMES:
+        raise table.error(
+            -1,
+            f"the last row is named {name!r}, so it may sum up the rows above; delete that row, "
+            "or rename it if it is a point",
+        )
 
 
 def _with_long_integers(table: Table, columns: list[int], values: np.ndarray) -> np.ndarray:

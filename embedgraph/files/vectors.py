@@ -20,7 +20,6 @@ from embedgraph.files.tables.header import table_from_text
 from embedgraph.files.tables.layout import Layout
 from embedgraph.files.tables.numerals import any_match, has_fractions, is_number, is_value
 from embedgraph.files.tables.table import Table, parse_rows
-from embedgraph.files.twins import twin_hint
 from embedgraph.geometry import without_padding
 
 log = logging.getLogger(__name__)
@@ -64,7 +63,6 @@ class Vectors:
             raise EmbedgraphError(
                 f"{self.path}: {self.name(int(known.argmin()))} is not in the graph "
                 f"({np.count_nonzero(~known)} of its names are not); remove those rows"
-                + twin_hint(self.names.slice(known.argmin(), 1), nodes)
             )
         rows = self.rows_of(nodes)
         return np.flatnonzero(rows >= 0), rows[rows >= 0]
@@ -76,7 +74,7 @@ class Vectors:
             raise EmbedgraphError(
                 f"{self.path}: has no vector for {shorten(names[missing[0]].as_py())} "
                 f"({len(missing)} of {len(names)} nodes lack one); use vectors trained on this "
-                f"graph{twin_hint(names.slice(missing[0], 1), self.names)}"
+                "graph"
             )
         if unused := len(self.names) - len(names):
             left_out = int(np.setdiff1d(np.arange(len(self.names)), rows)[0])
