@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embedgraph.errors import EmbedgraphError, SettingError
+from embedgraph.errors import EmbedgraphError, check_choice
 from embedgraph.files import edges, points, vectors
 from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
@@ -47,8 +47,7 @@ def read_vectors(path: AnyPath) -> tuple[list[str], np.ndarray]:
 def write_vectors(
     path: AnyPath, names: Iterable[object], values: ArrayLike, output_format: str = "csv"
 ) -> None:
-    if output_format not in VECTOR_FORMATS:
-        raise SettingError("output_format", f"must be one of {', '.join(VECTOR_FORMATS)}")
+    check_choice("output_format", output_format, VECTOR_FORMATS)
     texts, matrix = list(map(str, names)), np.asarray(values)
     matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
     if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size:

@@ -20,6 +20,16 @@ def as_numpy(values: Any) -> np.ndarray:
     return np.concatenate([np.from_dlpack(chunk) for chunk in chunks or [pa.nulls(0, values.type)]])
 
 
+def first_true(mask: Any) -> int:
+    """Return the index of the first true value in an Arrow array of booleans that has one."""
+    return int(as_numpy(mask).argmax())
+
+
+def concatenated(columns: Iterable[Any]) -> Any:
+    """Join chunked arrays end to end, without copying their chunks."""
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+
+
 def as_arrow(values: np.ndarray) -> Any:
     """An array of numbers, flattened."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))

@@ -10,13 +10,19 @@ import pyarrow.compute as pc
 
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, Message, Part, Setting, SettingError
-from embedgraph.files.arrow import Names, as_numpy, holds_byte, text_array
+from embedgraph.files.arrow import Names, as_numpy, first_true, holds_byte, text_array
 from embedgraph.files.banners import Banner, matrix_entries, read_banner
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
 from embedgraph.files.obo import is_obo, obo_edges
 from embedgraph.files.reading import as_lines, read_bytes
-from embedgraph.files.tables.column_words import WEIGHT_WORDS, edge_columns, stem
+from embedgraph.files.tables.column_words import (
+    CHILD_WORDS,
+    PARENT_WORDS,
+    WEIGHT_WORDS,
+    edge_columns,
+    stem,
+)
 from embedgraph.files.tables.header import (
     GIVE_HEADER,
     lacks_first_heading,
@@ -31,13 +37,6 @@ from embedgraph.limits import MAX_EDGES, MAX_NODES
 log = logging.getLogger(__name__)
 
 FEWEST_EDGES_FOR_SIZES = 10  # In a smaller list, the match could be chance.
-# Unlike source and target, these headings say which end of an edge is the higher.
-CHILD_WORDS = frozenset(
-    {"child", "hyponym", "descendant", "subclass", "narrower", "subcategory", "subtype"}
-)
-PARENT_WORDS = frozenset(
-    {"parent", "hypernym", "ancestor", "superclass", "broader", "supertype", "manager"}
-)
 
 
 def read_edges(
@@ -76,7 +75,7 @@ def _read(
         table = matrix_entries(table)
     _refuse_late_comment(table)
     if form.chosen_columns:
-        columns = [table.find_column(name) for name in form.chosen_columns]
+        columns = table.find_columns(form.chosen_columns)
         if len(set(columns)) < len(columns):
             raise SettingError("columns", "must list different columns")
     else:
@@ -164,7 +163,7 @@ def _refuse_late_comment(table: Table) -> None:
     if table.layout.separator == " " and any(holds_byte(table.columns[0], mark) for mark in b"#%"):
         marks = pc.is_in(table.columns[0], text_array(["#", "%", "##", "%%"]))
         if pc.any(marks).as_py():
-            row = int(as_numpy(marks).argmax())
+            row = first_true(marks)
             raise table.error(row, "a comment among the edges; move it to the top of the file")
 
 
@@ -179,8 +178,7 @@ def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list
             f"expected 2 columns, found 1 in {table.shown(0)}; separate them with a tab, or give ",
             Setting("separator"),
         )
-    if width > 2 and 2 * table.columns[-1].null_count > len(table):
-        row = int(as_numpy(table.columns[-1].is_valid()).argmax())
+    if width > 2 and (row := table.first_overlong_row(-1)) is not None:
         raise table.error(
             row,
             f"{table.shown(row)} has more columns than most lines; mend it, quote any name that "

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 
 from embedgraph.errors import Setting
-from embedgraph.files.arrow import Names, as_numpy
+from embedgraph.files.arrow import Names, as_numpy, concatenated
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
 from embedgraph.files.tables.column_words import (
@@ -48,9 +47,7 @@ def _label_columns(table: Table) -> list[int]:
 def read_labels(path: str, form: TableFormat) -> Labels:
     """A node and one or more labels to a line. A node may have several lines."""
     table = read_table(path, form)
-    first, *rest = [table.find_column(name) for name in form.chosen_columns] or _label_columns(
-        table
-    )
+    first, *rest = table.find_columns(form.chosen_columns) or _label_columns(table)
     if not rest:
         raise table.error(
             0, f"expected a node and a label in {table.shown(0)}; separate them with a tab"
@@ -59,7 +56,7 @@ def read_labels(path: str, form: TableFormat) -> Labels:
     node_of_row, nodes = number_names([table.filled(first)])
     columns = [table.columns[column] for column in rest]
     owners = np.concatenate([node_of_row[as_numpy(column.is_valid())] for column in columns])
-    texts = pa.chunked_array([chunk for column in columns for chunk in column.drop_null().chunks])
+    texts = concatenated(column.drop_null() for column in columns)
     numbers, labels = number_names([texts])
     return Labels(nodes, labels, np.hstack([owners, numbers]))
 
@@ -74,7 +71,7 @@ def _rating_columns(table: Table) -> list[int]:
 def read_rated_pairs(path: str, form: TableFormat) -> list[tuple[str, str, float]]:
     """Two words and a rating to a line."""
     table = read_table(path, form)
-    columns = [table.find_column(name) for name in form.chosen_columns] or _rating_columns(table)
+    columns = table.find_columns(form.chosen_columns) or _rating_columns(table)
     if len(columns) != 3:
         raise table.error(
             0,

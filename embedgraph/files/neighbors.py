@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from embedgraph.errors import EmbedgraphError, shorten
-from embedgraph.files.arrow import Names, as_arrow, as_numpy, text_array
+from embedgraph.files.arrow import Names, as_arrow, as_numpy, concatenated, first_true, text_array
 from embedgraph.files.output.edges import write_edges_by_source
 from embedgraph.files.output.matrices import write_csr, write_npy, write_vecs
 from embedgraph.files.output.streams import open_output
@@ -113,12 +113,11 @@ def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:
     ):
         return ids
     table = parse_rows(path, as_lines(path, data.tobytes()), Layout(" ", [], 1))
-    columns = map(table.filled, range(len(table.columns)))
-    texts = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+    texts = concatenated(map(table.filled, range(len(table.columns))))
     known = pa.concat_arrays([numbered(count) if names is None else names, text_array(["-1"])])
     found = pc.index_in(texts, known)
     if found.null_count:
-        column, row = divmod(int(as_numpy(found.is_null()).argmax()), len(table))
+        column, row = divmod(first_true(found.is_null()), len(table))
         raise table.error(
             row,
             f"{shorten(table.row(row)[column])} is not one of the points; give their own "

@@ -112,7 +112,7 @@ def binary_matrix(path: str, data: np.ndarray) -> np.ndarray | None:
 def _points_in_table(table: Table, form: TableFormat) -> Points:
     if table.header is None and form.header is None:
         _refuse_numbered_header(table)
-    columns = [table.find_column(name) for name in form.chosen_columns]
+    columns = table.find_columns(form.chosen_columns)
     named = _name_column(table, columns, form.row_names)
     if table.header is not None and named is not None:
         _refuse_summary_row(table, named)

@@ -17,6 +17,7 @@ from embedgraph.errors import EmbedgraphError, Part, Setting
 from embedgraph.limits import MAX_LINE_BYTES
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
+NPY_MAGIC = b"\x93NUMPY"
 BLOCK_BYTES = 2**24
 BLOCK_CHARACTERS = 2**18
 COPIES_WHILE_PARSING = 3
@@ -28,7 +29,7 @@ NOT_TEXT = {
     b"\x28\xb5\x2f\xfd": "zstd data; unpack it, or pipe it in as -",
     b"\x89HDF": "an HDF5 file; save the matrix in it as .npy",
     b"PAR1\x15": "a Parquet file; save the table as CSV",
-    b"\x93NUMPY": "a .npy file, but this input must be text; save it with numpy.savetxt",
+    NPY_MAGIC: "a .npy file, but this input must be text; save it with numpy.savetxt",
 }
 
 

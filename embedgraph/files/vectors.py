@@ -14,7 +14,13 @@ import pyarrow.compute as pc
 from embedgraph.errors import EmbedgraphError, Setting, shorten
 from embedgraph.files.arrow import Names, as_numpy, lines_of, text_array, text_buffers
 from embedgraph.files.output.matrices import row_blocks
-from embedgraph.files.reading import as_lines, map_bytes, read_bytes, require_room_to_parse
+from embedgraph.files.reading import (
+    NPY_MAGIC,
+    as_lines,
+    map_bytes,
+    read_bytes,
+    require_room_to_parse,
+)
 from embedgraph.files.tables.column_words import ROW_NAME_WORDS, columns_headed
 from embedgraph.files.tables.header import table_from_text
 from embedgraph.files.tables.layout import Layout
@@ -24,7 +30,6 @@ from embedgraph.geometry import without_padding
 
 log = logging.getLogger(__name__)
 
-NPY_MAGIC = b"\x93NUMPY"
 WORD2VEC_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) (\d{1,9}) *\r?\n")
 
 
@@ -139,9 +144,7 @@ def matrix_in_table(table: Table, columns: list[int]) -> np.ndarray:
         raise table.error(
             0, f"expected numbers after the name in {table.shown(0)}; separate them with spaces"
         )
-    last = table.columns[columns[-1]]
-    if 2 * last.null_count > len(table):
-        row = int(as_numpy(last.is_valid()).argmax())
+    if (row := table.first_overlong_row(columns[-1])) is not None:
         raise table.error(
             row,
             f"{table.shown(row)} has more fields than most lines; mend it, and quote any name "

@@ -2,13 +2,18 @@
 
 import re
 
-SOURCE_WORDS = frozenset(
-    {"source", "src", "from", "start", "origin", "child", "hyponym", "descendant", "subclass"}
-    | {"narrower", "subcategory", "subtype", "citing", "follower", "sender", "employee"}
+# Unlike "source" and "target", these headings say which end of an edge is the higher.
+CHILD_WORDS = frozenset(
+    {"child", "hyponym", "descendant", "subclass", "narrower", "subcategory", "subtype"}
 )
-TARGET_WORDS = frozenset(
-    {"target", "tgt", "dst", "dest", "destination", "to", "end", "parent", "hypernym", "ancestor"}
-    | {"superclass", "broader", "supertype", "cited", "followee", "receiver", "manager"}
+PARENT_WORDS = frozenset(
+    {"parent", "hypernym", "ancestor", "superclass", "broader", "supertype", "manager"}
+)
+SOURCE_WORDS = CHILD_WORDS.union(
+    {"source", "src", "from", "start", "origin", "citing", "follower", "sender", "employee"}
+)
+TARGET_WORDS = PARENT_WORDS.union(
+    {"target", "tgt", "dst", "dest", "destination", "to", "end", "cited", "followee", "receiver"}
 )
 WEIGHT_WORDS = frozenset(
     {"weight", "weights", "value", "count", "score", "strength", "similarity", "rating"}

@@ -12,7 +12,7 @@ from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.reading import as_lines, read_bytes
 from embedgraph.files.tables.column_words import ROW_NAME_WORDS, are_column_words, stem
-from embedgraph.files.tables.layout import SAMPLE_LINES, find_layout
+from embedgraph.files.tables.layout import COMMENT_MARKS, SAMPLE_LINES, find_layout
 from embedgraph.files.tables.numerals import are_headings, is_number, is_value
 from embedgraph.files.tables.table import Table, parse_rows
 
@@ -21,14 +21,16 @@ log = logging.getLogger(__name__)
 GIVE_HEADER = ("give ", Setting("header", True), " or ", Setting("header", False))
 
 
-def read_table(path: str, form: TableFormat, numeric: bool = False) -> Table:
-    return table_from_text(path, as_lines(path, read_bytes(path), form.encoding), form, numeric)
+def read_table(path: str, form: TableFormat) -> Table:
+    """Read a file as a table whose rows need not end in numbers."""
+    text = as_lines(path, read_bytes(path), form.encoding)
+    return table_from_text(path, text, form, numeric=False)
 
 
 def table_from_text(path: str, text: bytes, form: TableFormat | None, numeric: bool) -> Table:
     layout = find_layout(path, text, form.separator_character if form else None, numeric)
     for number, line in enumerate(layout.preamble, 1):
-        if line.strip('\t;, "') and not line.lstrip().startswith(("#", "%")):
+        if line.strip('\t;, "') and not line.lstrip().startswith(COMMENT_MARKS):
             log.info(f"{path}: skipped line {number} as a title: {shorten(line)}")
     return take_header(parse_rows(path, text, layout), form, numeric)
 

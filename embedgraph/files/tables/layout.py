@@ -27,6 +27,10 @@ class Layout:
     headings: list[str] | None = None  # From a comment just above the rows.
 
 
+def no_data_error(path: str) -> EmbedgraphError:
+    return EmbedgraphError(f"{path}: holds no data; check the step that made it")
+
+
 def _fields(line: str, separator: str) -> list[str]:
     """A rough split, good enough to count and compare lines."""
     if '"' in line:
@@ -50,6 +54,11 @@ def _is_blank(line: str) -> bool:
 
 def _is_marked(line: str) -> bool:
     return line.lstrip(" \t").startswith(COMMENT_MARKS)
+
+
+def _is_prose_comment(line: str) -> bool:
+    """Return whether the line begins with comment marks that stand alone, unlike that of `#tag`."""
+    return re.match(r"\s*[#%]+(\s|$)", line) is not None
 
 
 def _first_lines(data: bytes) -> list[str]:
@@ -110,7 +119,7 @@ class _Sample:
     def is_comment(self, line: str) -> bool:
         if not _is_marked(line):
             return False
-        is_prose = re.match(r"\s*[#%]+(\s|$)", line) is not None and not self.numeric
+        is_prose = _is_prose_comment(line) and not self.numeric
         return is_prose or not self.looks_like_row(line) or self.is_header(line)
 
 
@@ -160,9 +169,9 @@ def find_layout(path: str, data: bytes, separator: str | None, numeric: bool) ->
         separator, lines[0] = separator or declared[1], "# " + lines[0]
     filled = [line for line in lines if not _is_blank(line)]
     body = [line for line in filled if not _is_marked(line)]
-    body = body or [line for line in filled if not re.match(r"\s*[#%]+(\s|$)", line)]
+    body = body or [line for line in filled if not _is_prose_comment(line)]
     if not body:
-        raise EmbedgraphError(f"{path}: holds no data; check the step that made it")
+        raise no_data_error(path)
     top = next((at for at, line in enumerate(lines) if line.strip() and not _is_marked(line)), 0)
     comment = lines[top - 1] if top and not numeric else ""
     if "\t" in comment and _headings_in_comment(comment, lines[top], "\t"):
@@ -174,5 +183,5 @@ def find_layout(path: str, data: bytes, separator: str | None, numeric: bool) ->
         headings = None  # Rows such as #tag come before it.
     first = top if headings else _first_row(lines, sample)
     if first == len(lines):
-        raise EmbedgraphError(f"{path}: holds no data; check the step that made it")
+        raise no_data_error(path)
     return Layout(separator, lines[:first], max(sample.widest, 1), headings=headings)

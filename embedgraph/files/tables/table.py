@@ -13,10 +13,10 @@ from pyarrow import csv
 from embedgraph.compute.memory import require_memory
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, Part, Setting, shorten
-from embedgraph.files.arrow import as_numpy, holds_byte
+from embedgraph.files.arrow import as_numpy, first_true, holds_byte
 from embedgraph.files.reading import line_at
 from embedgraph.files.tables.csv_parser import parse_csv
-from embedgraph.files.tables.layout import SAMPLE_LINES, Layout
+from embedgraph.files.tables.layout import SAMPLE_LINES, Layout, no_data_error
 from embedgraph.files.tables.numerals import WHOLE, any_match, like_thousands, shown_decimal_mark
 from embedgraph.files.tables.spacing import StrayQuoteError, tidy_rows
 from embedgraph.limits import MAX_COLUMNS, MAX_LINE_BYTES
@@ -62,7 +62,11 @@ class Table:
         columns = [column.filter(mask) for column in self.columns]
         return replace(self, columns=columns, lines=np.asarray(self.lines)[as_numpy(mask)])
 
-    def find_column(self, name: str) -> int:
+    def find_columns(self, names: list[str]) -> list[int]:
+        """Return the indices of the columns that the user gave by number or by heading."""
+        return [self._find_column(name) for name in names]
+
+    def _find_column(self, name: str) -> int:
         """The index of a column that the user gave by number or by heading."""
         headings = [heading.casefold() for heading in self.header or []]
         if (
@@ -81,10 +85,15 @@ class Table:
             f" a number from 1 to {len(self.columns)}",
         )
 
+    def first_overlong_row(self, last_column: int) -> int | None:
+        """Return the first row with a field in `last_column`, if most rows have none there."""
+        column = self.columns[last_column]
+        return first_true(column.is_valid()) if 2 * column.null_count > len(self) else None
+
     def filled(self, column: int) -> Any:
         """A column in which no field may be empty."""
         if self.columns[column].null_count:
-            row = int(as_numpy(self.columns[column].is_null()).argmax())
+            row = first_true(self.columns[column].is_null())
             problem = f"{self.column_name(column)} is empty in {self.shown(row)}"
             raise self.error(row, f"{problem}; fill it in, check the separator, or remove the line")
         return self.columns[column]
@@ -215,7 +224,7 @@ def parse_rows(path: str, text: bytes, layout: Layout) -> Table:
     if all(column.null_count for column in columns):
         table = table.keeping(reduce(pc.or_, (column.is_valid() for column in columns)))
     if not len(table):
-        raise EmbedgraphError(f"{path}: holds no data; check the step that made it")
+        raise no_data_error(path)
     while table.columns[0].null_count == len(table):  # A table that starts further right.
         table = replace(table, columns=table.columns[1:])
     return table
