@@ -1,6 +1,7 @@
-"""Moving between Arrow and numpy by their buffers.
+"""Conversions between Arrow and numpy that work on the arrays' buffers.
 
-Arrow's own conversions import pandas wherever it is installed, which takes longer than a small run.
+Arrow's own conversions import pandas wherever it is installed, and that import takes longer than a
+small run.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ Names: TypeAlias = Any  # An Arrow array of large strings.
 
 
 def as_numpy(values: Any) -> np.ndarray:
-    """An array or chunked array of numbers or booleans, which holds no nulls."""
+    """Convert an Arrow array or chunked array of numbers or booleans, with no nulls, to numpy."""
     if values.type == pa.bool_():
         return as_numpy(values.cast(pa.uint8())).view(bool)
     chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
@@ -31,13 +32,16 @@ def concatenated(columns: Iterable[Any]) -> Any:
 
 
 def as_arrow(values: np.ndarray) -> Any:
-    """An array of numbers, flattened."""
+    """Convert a numpy array of numbers to a flat Arrow array."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
 
 
 def texts_from_buffers(offsets: np.ndarray, data: Any) -> Names:
-    """The inverse of `text_buffers`, for int64 offsets. Nothing is copied."""
+    """Make an Arrow array in which string i is `data[offsets[i]:offsets[i + 1]]`.
+
+    The offsets must be int64. Nothing is copied.
+    """
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
@@ -48,20 +52,23 @@ def text_array(texts: Iterable[str]) -> Names:
 
 
 def lines_of(text: bytes) -> Names:
-    """UTF-8 lines, each of which ends in a line feed."""
+    """Split UTF-8 text, in which every line ends in a line feed, into an Arrow array of lines."""
     ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
     return texts_from_buffers(np.r_[0, ends - np.arange(len(ends))], text.replace(b"\n", b""))
 
 
 def text_buffers(texts: Names) -> tuple[np.ndarray, np.ndarray]:
-    """(offsets, bytes): text i is `bytes[offsets[i]:offsets[i + 1]]`."""
+    """Return an Arrow array's offsets and bytes: string i is `bytes[offsets[i]:offsets[i + 1]]`."""
     _, offsets, data = texts.buffers()
-    kind = np.int64 if texts.type == pa.large_string() else np.int32
-    bounds = np.frombuffer(offsets, kind)[texts.offset : texts.offset + len(texts) + 1]
+    offset_type = np.int64 if texts.type == pa.large_string() else np.int32
+    bounds = np.frombuffer(offsets, offset_type)[texts.offset : texts.offset + len(texts) + 1]
     return bounds, np.frombuffer(data or b"", np.uint8)
 
 
 def holds_byte(column: Any, byte: int) -> bool:
-    """Whether any text of a chunked array does. Many times faster than Arrow's own search."""
+    """Return whether any string of a chunked array contains the byte.
+
+    This is many times faster than Arrow's own search.
+    """
     buffers = map(text_buffers, filter(len, column.chunks))
     return any((data[bounds[0] : bounds[-1]] == byte).any() for bounds, data in buffers)

@@ -1,4 +1,4 @@
-"""Edge lists: which columns hold the ends and the weight, and the names that they hold."""
+"""Reading edge lists: choosing the source, target and weight columns, and numbering the nodes."""
 
 import logging
 import re
@@ -36,7 +36,7 @@ from embedgraph.limits import MAX_EDGES, MAX_NODES
 
 log = logging.getLogger(__name__)
 
-FEWEST_EDGES_FOR_SIZES = 10  # In a smaller list, the match could be chance.
+FEWEST_EDGES_FOR_COUNTS = 10  # In a shorter list, an edge may equal the counts by chance.
 
 
 def read_edges(
@@ -47,27 +47,30 @@ def read_edges(
     target_first: bool = False,
     third_is_weight: bool = False,
 ) -> Graph:
-    """Nodes are numbered by first appearance, within a line source first unless `target_first`.
+    """Read an edge list or an OBO ontology, and number its nodes in order of first appearance.
 
-    Unless `weighted`, a weight column is left out.
+    Within a line the source is numbered first, unless `target_first`. A weight column is left out
+    unless `weighted`. `third_is_weight` says that a third column of numbers is the weight, even
+    where the three columns could be a row id and two nodes.
     """
     if len(form.chosen_columns) not in (0, 2, 3):
         raise SettingError("columns", "must give a source, a target and perhaps a weight")
     order = slice(None, None, -1 if target_first else 1)
-    listed = _read(path, form, weighted, order, third_is_weight)
+    graph = _read(path, form, weighted, order, third_is_weight)
     pa.default_memory_pool().release_unused()
-    return listed
+    return graph
 
 
 def _read(
     path: str, form: TableFormat, weighted: bool, order: slice, third_is_weight: bool
 ) -> Graph:
+    """Read the graph. The parsed table is freed on return, so its memory can then be released."""
     text = as_lines(path, read_bytes(path), form.encoding)
     if is_obo(text):
         terms = [
             pa.chunked_array([text_array(end)]) for end in zip(*obo_edges(path, text), strict=True)
         ]
-        return Graph(*_numbered(path, terms, order), is_hierarchy=True, origin=Origin(path))
+        return Graph(*_number_nodes(path, terms, order), is_hierarchy=True, origin=Origin(path))
     table = table_from_text(path, text, form, numeric=False)
     del text
     banner = read_banner(table)
@@ -81,37 +84,40 @@ def _read(
     else:
         columns = _choose_columns(table, third_is_weight, banner)
     _report_columns(table, columns, weighted, bool(form.chosen_columns))
-    ends = [table.filled(column) for column in columns[:2]]
+    ends = [table.required_column(column) for column in columns[:2]]
     if banner.sides:
         log.info(f"{path}: is bipartite, so its names begin with {' and '.join(banner.sides)}")
         ends = list(map(_prefixed, banner.sides, ends))
-    with Workers(2) as workers:  # Numbering takes one core, so the weights can have another.
+    with Workers(2) as workers:  # One core numbers the nodes while another parses the weights.
         weights = workers.map(
             lambda column: table.numbers(column, least=0), columns[2:] if weighted else []
         )
-        names, edges = _numbered(path, ends, order)
-        listed = Graph(
+        names, edges = _number_nodes(path, ends, order)
+        graph = Graph(
             names,
             edges,
             next(weights, None),
             symmetric=banner.symmetric,
             sides=banner.sides,
-            is_hierarchy=_heads_a_hierarchy(table, columns),
+            is_hierarchy=_header_names_a_hierarchy(table, columns),
             origin=Origin(path, table.lines, (columns[0], columns[1])),
         )
     if form.header is None and table.header is None and not banner.is_matrix:
-        _refuse_line_of_sizes(table, len(names))
-    return listed
+        _refuse_line_of_counts(table, len(names))
+    return graph
 
 
-def _heads_a_hierarchy(table: Table, columns: list[int]) -> bool:
-    """Whether the source's heading names a child, or the target's a parent."""
+def _header_names_a_hierarchy(table: Table, columns: list[int]) -> bool:
+    """Return whether the source's heading names a child, or the target's heading a parent."""
     source, target = (stem(table.header[column]) if table.header else "" for column in columns[:2])
     return source in CHILD_WORDS or target in PARENT_WORDS
 
 
 def reads_as_written(text: bytes, width: int) -> bool:
-    """Whether these tab-separated lines would all be taken as edges, with no flag given."""
+    """Return whether `read_edges`, with no settings, would take all these lines as edges.
+
+    The lines have `width` fields, separated by tabs: a source, a target and perhaps a weight.
+    """
     try:
         layout = find_layout("", text, None, numeric=False)
         table = parse_rows("", text, layout)
@@ -122,16 +128,24 @@ def reads_as_written(text: bytes, width: int) -> bool:
         return False
 
 
-def _report_columns(table: Table, columns: list[int], weighted: bool, is_chosen: bool) -> None:
+def _report_columns(table: Table, columns: list[int], weighted: bool, user_chose: bool) -> None:
+    """Log the choice of columns unless it is all of them in order, and any weights left out."""
     others = [column for column in range(len(table.columns)) if column not in columns]
     if others or columns != sorted(columns):
         roles = zip(("source", "target", "weight"), map(table.column_name, columns), strict=False)
         text = ", ".join(f"the {role} is {name}" for role, name in roles)
         hint: list[Part] = []
-        numbers = (at for at in others if at > max(columns) and table.holds_numbers(at, slice(1)))
-        if weighted and len(columns) == 2 and not is_chosen and (third := next(numbers, None)):
-            choice = Setting("columns", ",".join(str(column + 1) for column in [*columns, third]))
-            hint = [" (", choice, f" takes {table.column_name(third)} as the weight)"]
+        numeric_columns = (
+            at for at in others if at > max(columns) and table.holds_numbers(at, slice(1))
+        )
+        if (
+            weighted
+            and len(columns) == 2
+            and not user_chose
+            and (spare := next(numeric_columns, None))
+        ):
+            choice = Setting("columns", ",".join(str(column + 1) for column in [*columns, spare]))
+            hint = [" (", choice, f" takes {table.column_name(spare)} as the weight)"]
         log.info(Message(f"{table.path}: {text}", *hint))
     if len(columns) == 3 and not weighted:
         log.info(f"{table.path}: left out the weights in {table.column_name(columns[2])}")
@@ -141,18 +155,27 @@ def _prefixed(prefix: str, column: Any) -> Any:
     return pc.binary_replace_slice(column, 0, 0, prefix)
 
 
-def _refuse_line_of_sizes(table: Table, name_count: int) -> None:
-    """Some lists begin with their counts of nodes and edges."""
+def _refuse_line_of_counts(table: Table, name_count: int) -> None:
+    """Refuse a first row that may be the counts of nodes and edges, which some lists begin with."""
     nodes, edges = table.row(0)[:2]
     # The counts themselves may have been taken for one or two more nodes.
-    could_be = {str(name_count - extra) for extra in range(3)}
-    if len(table) > FEWEST_EDGES_FOR_SIZES and edges == str(len(table) - 1) and nodes in could_be:
+    possible_node_counts = {str(name_count - extra) for extra in range(3)}
+    if (
+        len(table) > FEWEST_EDGES_FOR_COUNTS
+        and edges == str(len(table) - 1)
+        and nodes in possible_node_counts
+    ):
         raise table.error(
-            0, f"{table.shown(0)} may count the nodes and edges, or be one; ", *GIVE_HEADER
+            0, f"{table.row_text(0)} may count the nodes and edges, or be one; ", *GIVE_HEADER
         )
 
 
-def _numbered(path: str, ends: list[Names], order: slice) -> tuple[Names, np.ndarray]:
+def _number_nodes(path: str, ends: list[Names], order: slice) -> tuple[Names, np.ndarray]:
+    """Return the names, and the edges as pairs of node numbers.
+
+    `ends` holds the column of sources and the column of targets. `order` is the slice of it that
+    puts the two in the order in which they are numbered.
+    """
     edges, names = number_names(ends[order])
     if len(edges) > MAX_EDGES // 2 or len(names) > MAX_NODES:
         raise EmbedgraphError(f"{path}: is past the limit of {MAX_NODES:,} lines or nodes")
@@ -160,6 +183,7 @@ def _numbered(path: str, ends: list[Names], order: slice) -> tuple[Names, np.nda
 
 
 def _refuse_late_comment(table: Table) -> None:
+    """Refuse a comment among space-separated edges, where its words would be read as names."""
     if table.layout.separator == " " and any(holds_byte(table.columns[0], mark) for mark in b"#%"):
         marks = pc.is_in(table.columns[0], text_array(["#", "%", "##", "%%"]))
         if pc.any(marks).as_py():
@@ -168,20 +192,22 @@ def _refuse_late_comment(table: Table) -> None:
 
 
 def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list[int]:
-    is_shifted = table.header is not None and lacks_first_heading(table.header, table)
-    if table.header and not is_shifted and (columns := edge_columns(table.header)):
+    """Return the columns of the source, the target and any weight, or refuse to guess them."""
+    header_is_shifted = table.header is not None and lacks_first_heading(table.header, table)
+    if table.header and not header_is_shifted and (columns := edge_columns(table.header)):
         return columns
     width = len(table.columns)
     if width == 1:
         raise table.error(
             0,
-            f"expected 2 columns, found 1 in {table.shown(0)}; separate them with a tab, or give ",
+            f"expected 2 columns, found 1 in {table.row_text(0)}; separate them with a tab, "
+            "or give ",
             Setting("separator"),
         )
     if width > 2 and (row := table.first_overlong_row(-1)) is not None:
         raise table.error(
             row,
-            f"{table.shown(row)} has more columns than most lines; mend it, quote any name that "
+            f"{table.row_text(row)} has more columns than most lines; mend it, quote any name that "
             "holds the separator, or give ",
             Setting("columns", "1,2"),
         )
@@ -190,13 +216,15 @@ def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list
         return [0, 1]
     if banner.is_matrix or banner.is_konect:  # KONECT's fourth column is a time.
         return [0, 1, 2]
-    is_mostly_numbers = table.holds_numbers(2, slice(1)) or table.holds_numbers(2, slice(-1, None))
-    could_be_weighted = width == 3 and is_mostly_numbers and not is_shifted
-    if could_be_weighted and (third_is_weight or not _counts_rows(table)):
+    third_looks_numeric = table.holds_numbers(2, slice(1)) or table.holds_numbers(
+        2, slice(-1, None)
+    )
+    could_be_weighted = width == 3 and third_looks_numeric and not header_is_shifted
+    if could_be_weighted and (third_is_weight or not _may_begin_with_row_ids(table)):
         return [0, 1, 2]
     raise table.error(
         0,
-        f"cannot tell which of the {width} columns in {table.shown(0)} are the source and the "
+        f"cannot tell which of the {width} columns in {table.row_text(0)} are the source and the "
         "target; choose them, as in ",
         Setting("columns", "2,3"),
         " (or ",
@@ -206,28 +234,33 @@ def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list
 
 
 def _refuse_mixed_separators(table: Table) -> None:
-    """`a b<TAB>1` is a weighted edge to some tools, and an edge from `a b` to others."""
-    # Likewise `a b 0,5`, where the comma may be a decimal one.
-    source = {"\t": r"\S+ \S+", ",": r"\S+ \S+ \d+"}.get(table.layout.separator)
-    if source is None or table.header is not None:
+    """Refuse two columns that could also be read as three fields separated by spaces.
+
+    `a b<TAB>1` is a weighted edge to some tools, and an edge from `a b` to others. `a b 0,5` is
+    ambiguous in the same way, because its comma may be a decimal comma.
+    """
+    source_pattern = {"\t": r"\S+ \S+", ",": r"\S+ \S+ \d+"}.get(table.layout.separator)
+    if source_pattern is None or table.header is not None:
         return
-    if all(re.fullmatch(source, name) for name in table.sample(0)) and table.holds_numbers(1):
+    if all(re.fullmatch(source_pattern, name) for name in table.sample(0)) and table.holds_numbers(
+        1
+    ):
         raise table.error(
             0,
-            f"{table.shown(0)} may be split at its spaces; give ",
+            f"{table.row_text(0)} may be split at its spaces; give ",
             Setting("separator", "space"),
             ", or ",
             Setting("columns", "1,2"),
         )
 
 
-def _counts_rows(table: Table) -> bool:
-    """Whether the first of three columns may be a row id, and the last a node."""
+def _may_begin_with_row_ids(table: Table) -> bool:
+    """Return whether the first of three columns may be a row id, and the last a node."""
     if table.header and stem(table.header[2]) in WEIGHT_WORDS:
         return False
     if len(table) < 3 or any(column.null_count for column in table.columns):
         return False
-    for rows in (slice(100), slice(None)):  # A sample first: it nearly always settles this.
+    for rows in (slice(100), slice(None)):  # The first 100 rows nearly always decide.
         try:
             first, last = (as_numpy(table.columns[at][rows].cast(pa.int64())) for at in (0, 2))
         except pa.ArrowInvalid:

@@ -1,4 +1,4 @@
-"""What users can say about their files. Cheap to import."""
+"""The settings that describe users' files. This module is cheap to import."""
 
 import io
 import re
@@ -8,15 +8,15 @@ from embedgraph.errors import Setting, SettingError
 from embedgraph.limits import MAX_COLUMNS
 
 VECTOR_FORMATS = ("csv", "padded", "word2vec", "word2vec-binary", "npy")
-CPP_TEXT_FORMAT = "word2vec (six decimals)"
+CPP_TEXT_FORMAT = "word2vec (six decimals)"  # The text that the original C++ LINE writes.
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableFormat:
-    """Settles what a table does not. None leaves the choice to the reader."""
+    """The user's settings for reading a table. A field that is None is guessed from the file."""
 
-    columns: str | None = None  # Numbers from 1, ranges or header names, joined by commas.
+    columns: str | None = None  # Numbers from 1, ranges or headings, joined by commas.
     header: bool | None = None
     row_names: bool | None = None
     separator: str | None = None
@@ -44,10 +44,12 @@ class TableFormat:
 
     @property
     def separator_character(self) -> str | None:
+        """The separator as a character, even if the user gave a name such as `tab`."""
         return self.separator and SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
 
     @property
     def chosen_columns(self) -> list[str]:
+        """The column numbers and headings in `columns`, with ranges such as `3-10` expanded."""
         chosen: list[str] = []
         for name in [] if self.columns is None else map(str.strip, self.columns.split(",")):
             ends = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", name)

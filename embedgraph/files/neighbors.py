@@ -1,4 +1,4 @@
-"""Neighbour lists, their distances, and the graphs and partitions made from them."""
+"""Files of neighbour lists, their distances, and the graphs and partitions made from them."""
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,7 @@ from embedgraph.files.vectors import numbered
 
 
 def check_suffix(path: str | None, *allowed: str) -> None:
-    """Refuse a name that promises a binary format which this output cannot have."""
+    """Refuse a path whose ending stands for a binary format other than the allowed ones."""
     if path and suffix(path) in {".npy", ".npz", *VECS_TYPES, *BIN_TYPES} - set(allowed):
         raise EmbedgraphError(
             f"{path}: this output can be {' or '.join(allowed)}, or text; give it another ending"
@@ -35,7 +35,10 @@ def check_suffix(path: str | None, *allowed: str) -> None:
 
 
 def write_matrix(path: str, values: np.ndarray, names: Names | None = None) -> None:
-    """int32 or float32 rows, as the path's ending asks. In text, `names` stand for the ids."""
+    """Write an int32 or float32 matrix in the format that the path's ending stands for.
+
+    If `names` is given, the values are row numbers, and a text file holds their names instead.
+    """
     with open_output(path) as stream:
         if suffix(path) == ".npy":
             write_npy(stream, values)
@@ -46,16 +49,19 @@ def write_matrix(path: str, values: np.ndarray, names: Names | None = None) -> N
                 stream, len(values), values.shape[1], lambda rows: exact_digits(values[rows])
             )
         else:
-            fit = quoted(names)
+            quoted_names = quoted(names)
             write_lines(
                 stream,
                 len(values),
                 values.shape[1],
-                lambda rows: joined_rows(fit.take(as_arrow(values[rows])), values.shape[1]),
+                lambda rows: joined_rows(
+                    quoted_names.take(as_arrow(values[rows])), values.shape[1]
+                ),
             )
 
 
 def write_partition(path: str, leaves: np.ndarray, names: Names | None) -> None:
+    """Write the leaf of each point. In a text file it follows the point's name, if there is one."""
     if suffix(path) == ".npy" or names is None:
         write_matrix(path, leaves if suffix(path) == ".npy" else leaves[:, None])
         return
@@ -69,19 +75,22 @@ def write_partition(path: str, leaves: np.ndarray, names: Names | None) -> None:
 
 
 def write_sparse_graph(path: str, ids: np.ndarray, distances: np.ndarray, columns: int) -> None:
-    """CSR with each row in order of distance, and its zeros kept."""
+    """Write the neighbours as a CSR matrix, keeping their order and any distances of zero."""
     with open_output(path) as stream:
         write_csr(stream, ids, distances, columns)
 
 
 def write_edge_list(path: str, ids: np.ndarray, sources: Names, targets: Names) -> None:
-    """A line from each row's name to each name in the row."""
+    """Write an edge from each source to every target that its row of `ids` lists."""
     with open_output(path) as stream:
         write_edges_by_source(stream, ids, sources, targets)
 
 
-def _plain_numbers(data: np.ndarray) -> np.ndarray | None:
-    """The rows, if they are just as we write them. Else the reader of tables is needed."""
+def _parse_plain_integers(data: np.ndarray) -> np.ndarray | None:
+    """Parse rows of integers with single spaces between them, as `write_matrix` writes them.
+
+    Returns None for any other text, which needs the slower reader of tables.
+    """
     try:
         table = parse_csv(
             data,
@@ -96,7 +105,10 @@ def _plain_numbers(data: np.ndarray) -> np.ndarray | None:
 
 
 def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:
-    """The ids in a file that `write_matrix` could have written. An unfilled place is -1."""
+    """Read neighbour lists in any format of `write_matrix`, as row numbers below `count`.
+
+    A missing neighbour is -1.
+    """
     data = map_bytes(path)
     if (ids := binary_matrix(path, data)) is not None:
         if ids.dtype.kind not in "iu" or ids.max() >= count:
@@ -107,13 +119,13 @@ def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:
         return np.maximum(ids.astype(np.int64), -1)
     if (
         names is None
-        and (ids := _plain_numbers(data)) is not None
+        and (ids := _parse_plain_integers(data)) is not None
         and ids.min() >= -1
         and ids.max() < count
     ):
         return ids
     table = parse_rows(path, as_lines(path, data.tobytes()), Layout(" ", [], 1))
-    texts = concatenated(map(table.filled, range(len(table.columns))))
+    texts = concatenated(map(table.required_column, range(len(table.columns))))
     known = pa.concat_arrays([numbered(count) if names is None else names, text_array(["-1"])])
     found = pc.index_in(texts, known)
     if found.null_count:

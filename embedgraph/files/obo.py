@@ -1,4 +1,4 @@
-"""Ontologies in OBO format, as edges from a term to what it is, or is part of."""
+"""Reading an ontology in OBO format as edges: from each term to what it is, or is part of."""
 
 import io
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ def is_obo(text: bytes) -> bool:
 
 
 def _links(term: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Yield (child, relation, parent) for each relation that a term states."""
     child = term["id"]
     for parent in term.get("is_a", []):
         yield child, "is_a", parent
@@ -23,8 +24,9 @@ def _links(term: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
 
 
 def obo_edges(path: str, text: bytes) -> list[tuple[str, str]]:
-    """By the terms' ids. Obsolete terms are left out."""
-    from obonet.read import get_sections  # Late: it loads networkx, which no other input needs.
+    """Return the `is_a` and `part_of` edges as (child id, parent id), without obsolete terms."""
+    # Imported late because it loads networkx, which no other input needs.
+    from obonet.read import get_sections
 
     try:
         terms = get_sections(io.StringIO(text.decode()))[1]

@@ -1,4 +1,4 @@
-"""Points to search: binary matrices, tables with or without row names, and vectors files."""
+"""Reading points to search, from binary matrices, tables and files of vectors."""
 
 import contextlib
 import logging
@@ -14,7 +14,7 @@ from embedgraph.files.arrow import Names, as_numpy
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.reading import as_lines, map_bytes, require_room_to_parse, suffix
 from embedgraph.files.tables.column_words import LABEL_WORDS, ROW_NAME_WORDS, columns_headed, stem
-from embedgraph.files.tables.header import GIVE_HEADER, first_of_count, table_from_text
+from embedgraph.files.tables.header import GIVE_HEADER, first_of_sequence, table_from_text
 from embedgraph.files.tables.numerals import WHOLE, has_fractions, is_number
 from embedgraph.files.tables.table import Table
 from embedgraph.files.vectors import (
@@ -40,13 +40,15 @@ SUMMARY_NAMES = frozenset({"total", "totals", "grand total", "sum", "average", "
 
 @dataclass(frozen=True)
 class Points:
+    """The points in a file, with their names and line numbers if the file has them."""
+
     path: str
     values: np.ndarray
     names: Names | None = None
     lines: range | np.ndarray | None = None
 
     def place(self, row: int) -> str:
-        """Where the user will find a row."""
+        """Describe where a row is in the file, as the start of an error message."""
         if self.lines is not None:
             return f"{self.path}:{self.lines[row]}: the point"
         name = "" if self.names is None else f" ({shorten(self.names[row].as_py())})"
@@ -54,6 +56,7 @@ class Points:
 
 
 def read_points(path: str, form: TableFormat) -> Points:
+    """Read a binary matrix, a word2vec file, or a table with or without row names."""
     data = map_bytes(path)
     if (values := binary_matrix(path, data)) is not None:
         points = Points(path, values, npy_names(path, len(values)) if is_npy(data) else None)
@@ -77,7 +80,10 @@ def read_points(path: str, form: TableFormat) -> Points:
 
 
 def _first_line_is_a_point(vectors: Vectors, form: TableFormat) -> bool:
-    """Tell a word2vec file of one dimension from two columns of numbers that begin with `N 1`."""
+    """Return whether what looks like a word2vec header, `N 1`, is a point with two coordinates.
+
+    If all the names are numbers too, only the user can tell, so the `header` setting is required.
+    """
     count, dimension = vectors.values.shape
     if dimension > 1 or not all(map(is_number, vectors.names.to_pylist())):
         return False
@@ -89,23 +95,27 @@ def _first_line_is_a_point(vectors: Vectors, form: TableFormat) -> bool:
 
 
 def binary_matrix(path: str, data: np.ndarray) -> np.ndarray | None:
-    """A view of the matrix in a .npy, .fvecs or .fbin file, or their kin. None for any other."""
+    """Return a view of the matrix in a binary file, or None if the file is in no such format.
+
+    A .npy file is known by its first bytes, and those like .fvecs and .fbin by the path's ending.
+    """
     if is_npy(data):
         return npy_matrix(path, data)
-    kind = suffix(path)
-    if kind not in VECS_TYPES | BIN_TYPES:
+    ending = suffix(path)
+    if ending not in VECS_TYPES | BIN_TYPES:
         return None
-    dtype = np.dtype((VECS_TYPES | BIN_TYPES)[kind])
+    dtype = np.dtype((VECS_TYPES | BIN_TYPES)[ending])
+    # A .fbin file begins with its shape, and each row of a .fvecs file with its length.
     first, second = np.frombuffer(data[:8].tobytes().ljust(8, b"\0"), "<u4").tolist()
-    if kind in BIN_TYPES and len(data) == 8 + first * second * dtype.itemsize > 8:
+    if ending in BIN_TYPES and len(data) == 8 + first * second * dtype.itemsize > 8:
         return data[8:].view(dtype).reshape(first, second)
-    if kind in VECS_TYPES and first and len(data) % (4 + first * dtype.itemsize) == 0:
+    if ending in VECS_TYPES and first and len(data) % (4 + first * dtype.itemsize) == 0:
         rows = data.reshape(-1, 4 + first * dtype.itemsize)
         if (rows[:, :4] == rows[0, :4]).all():
             return rows[:, 4:].view(dtype)
     raise EmbedgraphError(
-        f"{path}: its {len(data):,} bytes do not match the sizes that it states as a {kind} file; "
-        f"write it again"
+        f"{path}: its {len(data):,} bytes do not match the sizes that it states as a {ending} "
+        "file; write it again"
     )
 
 
@@ -113,14 +123,14 @@ def _points_in_table(table: Table, form: TableFormat) -> Points:
     if table.header is None and form.header is None:
         _refuse_numbered_header(table)
     columns = table.find_columns(form.chosen_columns)
-    named = _name_column(table, columns, form.row_names)
-    if table.header is not None and named is not None:
-        _refuse_summary_row(table, named)
+    name_column = _name_column(table, columns, form.row_names)
+    if table.header is not None and name_column is not None:
+        _refuse_summary_row(table, name_column)
     if not columns:
-        columns = coordinate_columns(table, named)
-        _refuse_other_content(table, columns, first_is_coordinate=form.row_names is False)
-    values = _with_long_integers(table, columns, matrix_in_table(table, columns))
-    names = None if named is None else names_in(table, named)
+        columns = coordinate_columns(table, name_column)
+        _refuse_non_coordinates(table, columns, first_is_coordinate=form.row_names is False)
+    values = _restore_large_integers(table, columns, matrix_in_table(table, columns))
+    names = None if name_column is None else names_in(table, name_column)
     return Points(table.path, values, names, table.lines)
 
 
@@ -135,8 +145,11 @@ def _refuse_summary_row(table: Table, name_column: int) -> None:
         )
 
 
-def _with_long_integers(table: Table, columns: list[int], values: np.ndarray) -> np.ndarray:
-    """The same columns as int64, if all are whole and float64 rounded some, as it does times."""
+def _restore_large_integers(table: Table, columns: list[int], values: np.ndarray) -> np.ndarray:
+    """Return the columns as int64 if all are whole numbers and float64 may have rounded some.
+
+    That happens to timestamps, for example. Otherwise `values` is returned unchanged.
+    """
     if max(-values.min(), values.max()) >= EXACT_INTEGERS:
         with contextlib.suppress(pa.ArrowInvalid):
             return np.column_stack([as_numpy(table.columns[at].cast(pa.int64())) for at in columns])
@@ -144,6 +157,7 @@ def _with_long_integers(table: Table, columns: list[int], values: np.ndarray) ->
 
 
 def _name_column(table: Table, chosen: list[int], row_names: bool | None) -> int | None:
+    """Return the column that holds the row names, or None if the rows have no names."""
     if row_names is not None:
         return 0 if row_names else None
     if 0 not in chosen and _first_column_is_names(table):
@@ -162,34 +176,38 @@ def _name_column(table: Table, chosen: list[int], row_names: bool | None) -> int
     return None
 
 
-def _refuse_other_content(table: Table, columns: list[int], first_is_coordinate: bool) -> None:
-    """Text is no coordinate, and a column of classes or ids is seldom meant as one."""
-    headed = columns_headed(table.header, LABEL_WORDS | {"id", "target"})
-    headed = [column for column in headed if column or not first_is_coordinate]
+def _refuse_non_coordinates(table: Table, columns: list[int], first_is_coordinate: bool) -> None:
+    """Refuse a column of text, and a column of whole numbers headed as classes or ids.
+
+    Such whole numbers are seldom meant as a coordinate.
+    """
+    label_columns = columns_headed(table.header, LABEL_WORDS | {"id", "target"})
+    label_columns = [column for column in label_columns if column or not first_is_coordinate]
     for column in columns:
         first = table.columns[column][0].as_py()
         if first is None or is_number(first) or any(map(is_number, table.sample(column))):
-            if column not in headed or has_fractions(table.columns[column]):
+            if column not in label_columns or has_fractions(table.columns[column]):
                 continue
             problem = "may be no coordinate"
         else:
             problem = "holds text"
         others = [at + 1 for at in columns if at != column] or [column + 1]
-        is_run = len(others) > 1 and others[-1] - others[0] == len(others) - 1
-        example = f"{others[0]}-{others[-1]}" if is_run else ",".join(map(str, others[:8]))
+        is_range = len(others) > 1 and others[-1] - others[0] == len(others) - 1
+        example = f"{others[0]}-{others[-1]}" if is_range else ",".join(map(str, others[:8]))
         raise table.error(
             0,
-            f"{table.column_name(column)} {problem}, as in {table.shown(0)}; choose the "
+            f"{table.column_name(column)} {problem}, as in {table.row_text(0)}; choose the "
             "coordinates, as in ",
             Setting("columns", example),
         )
 
 
 def _refuse_numbered_header(table: Table) -> None:
-    """Columns may be headed 0, 1, 2, as by pandas, or by their years."""
+    """Refuse a first row that may be a header of numbers: pandas' 0, 1, 2, or successive years."""
     first = table.row(0)
     skipped = int(not is_number(first[0]))
-    start, count = first_of_count(first[skipped:]), len(first) - skipped
+    start = first_of_sequence(first[skipped:])
+    count = len(first) - skipped
     if start is None or count < 2 or len(table) < 2:
         return
     above_fractions = all(map(has_fractions, table.columns[skipped : skipped + 3]))
@@ -198,10 +216,11 @@ def _refuse_numbered_header(table: Table) -> None:
     else:
         is_doubtful = above_fractions and start < 2 and (count > 3 or start == skipped == 0)
     if is_doubtful:
-        raise table.error(0, f"{table.shown(0)} may be a header or a point; ", *GIVE_HEADER)
+        raise table.error(0, f"{table.row_text(0)} may be a header or a point; ", *GIVE_HEADER)
 
 
 def _first_column_is_names(table: Table) -> bool:
+    """Return whether the first column holds row names, or refuse it if that is unclear."""
     column = table.columns[0]
     if len(table.columns) == 1:
         return False
@@ -214,21 +233,22 @@ def _first_column_is_names(table: Table) -> bool:
     sample = table.sample(0)
     numbers = [text for text in sample if is_number(text)]
     wholes = [text for text in numbers if re.match(WHOLE, text)]
-    # A column of measurements with a slip in it is still a coordinate, and gets its error.
+    # A column of measurements with a typo in it is still a coordinate, so the typo is reported.
     if 2 * (len(numbers) - len(wholes)) > len(sample):
         return False
     if not table.holds_numbers(0):
         return 2 * len(numbers) <= len(sample) or is_distinct()
     if not is_distinct() or has_fractions(column):
         return False
-    beside_fractions, values = any(map(has_fractions, table.columns[1:])), table.numbers(0)
+    beside_fractions = any(map(has_fractions, table.columns[1:]))
+    values = table.numbers(0)
     counts_rows = len(table) > 2 and values.min() in (0, 1) and np.ptp(values) == len(table) - 1
     if beside_fractions and table.header is None:
         return True
     if beside_fractions or counts_rows:
         raise table.error(
             0,
-            f"the first column of {table.shown(0)} may be row names or a coordinate; give ",
+            f"the first column of {table.row_text(0)} may be row names or a coordinate; give ",
             Setting("row_names", True),
             " or ",
             Setting("row_names", False),

@@ -1,4 +1,4 @@
-"""From a path to bytes, and from bytes to clean UTF-8 lines."""
+"""Reading the bytes of a file, and turning them into clean UTF-8 lines."""
 
 import codecs
 import contextlib
@@ -21,6 +21,7 @@ NPY_MAGIC = b"\x93NUMPY"
 BLOCK_BYTES = 2**24
 BLOCK_CHARACTERS = 2**18
 COPIES_WHILE_PARSING = 3
+# The first bytes of files that are not text, and what to tell the user about each kind.
 NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
@@ -34,7 +35,7 @@ NOT_TEXT = {
 
 
 def read_bytes(path: str) -> bytes:
-    """All of a file or pipe, unpacked if it is gzip. `-` is standard input."""
+    """Read a whole file or pipe, and decompress it if it is gzip. `-` is standard input."""
     try:
         if path == "-" and sys.stdin is None:
             raise EmbedgraphError("-: standard input is closed; name a file")
@@ -53,8 +54,8 @@ def read_bytes(path: str) -> bytes:
 
 
 def map_bytes(path: str) -> np.ndarray:
-    """Like `read_bytes`, but a plain file is mapped, not copied."""
-    with contextlib.suppress(OSError, ValueError):  # Reading it will then say what is wrong.
+    """Return a file's bytes as an array: memory-mapped if possible, or else from `read_bytes`."""
+    with contextlib.suppress(OSError, ValueError):  # `read_bytes` then reports what is wrong.
         if path != "-" and Path(path).is_file():
             data = np.asarray(np.memmap(path, mode="r"))
             if data[: len(GZIP_MAGIC)].tobytes() != GZIP_MAGIC:
@@ -63,15 +64,17 @@ def map_bytes(path: str) -> np.ndarray:
 
 
 def suffix(path: str) -> str:
-    """The ending that names a file's format, before any .gz."""
+    """Return the ending that names a file's format, in lower case and ignoring a final .gz."""
     return Path(path.lower().removesuffix(".gz")).suffix
 
 
 def require_room_to_parse(path: str, size: int) -> None:
+    """Refuse a file of `size` bytes if parsing it would need more memory than is allowed."""
     require_memory(COPIES_WHILE_PARSING * size, f"reading {path}", "use a smaller file")
 
 
 def _read_all(path: str, stream: BinaryIO | gzip.GzipFile, expected: int = 0) -> bytes:
+    """Read a stream to its end, checking as it grows that there will be memory to parse it."""
     require_room_to_parse(path, expected)
     data = stream.read(expected or BLOCK_BYTES)
     if not (block := stream.read(BLOCK_BYTES)):
@@ -86,11 +89,12 @@ def _read_all(path: str, stream: BinaryIO | gzip.GzipFile, expected: int = 0) ->
 
 
 def line_at(data: bytes, offset: int) -> int:
+    """Return the number, from 1, of the line that holds the byte at `offset`."""
     return data.count(b"\n", 0, offset) + 1
 
 
 def as_lines(path: str, data: bytes, encoding: str | None = None) -> bytes:
-    """The text as UTF-8 without byte-order marks, each line ending in one line feed.
+    """Return the text as UTF-8 without byte-order marks, each line ending in one line feed.
 
     An `encoding` of None means that the user cannot choose one, so the file must be UTF-8.
     """
@@ -117,17 +121,19 @@ def as_lines(path: str, data: bytes, encoding: str | None = None) -> bytes:
 
 
 def _recoded(path: str, data: bytes, encoding: str, remedy: list[Part]) -> bytes:
+    """Convert text to UTF-8 with line feeds as line ends, and remove its byte-order marks."""
     source = io.BytesIO(data)
-    text, recoded = io.TextIOWrapper(source, encoding), io.BytesIO()
+    text = io.TextIOWrapper(source, encoding)
+    recoded = io.BytesIO()
     try:
         while lines := text.read(BLOCK_CHARACTERS) + text.readline():
-            # Files that were joined have a mark wherever one of them began.
+            # Concatenated files have a byte-order mark wherever one of them began.
             if "\ufeff" in lines:
                 lines = lines.lstrip("\ufeff").replace("\n\ufeff", "\n")
             recoded.write(lines.encode())
     except UnicodeError as error:
         line = 1
-        if isinstance(error, UnicodeDecodeError):  # Its bytes are the last that were read.
+        if isinstance(error, UnicodeDecodeError):  # `error.object` is the last block read.
             offset = source.tell() - len(error.object) + error.start
             line = line_at(data, offset)
         raise EmbedgraphError(f"{path}:{line}: not {encoding} text; ", *remedy) from None

@@ -1,4 +1,4 @@
-"""Reading named vectors in any of the formats that we write."""
+"""Reading named vectors in any of the formats that embedgraph writes."""
 
 import io
 import logging
@@ -24,7 +24,7 @@ from embedgraph.files.reading import (
 from embedgraph.files.tables.column_words import ROW_NAME_WORDS, columns_headed
 from embedgraph.files.tables.header import table_from_text
 from embedgraph.files.tables.layout import Layout
-from embedgraph.files.tables.numerals import any_match, has_fractions, is_number, is_value
+from embedgraph.files.tables.numerals import any_match, has_fractions, is_meant_as_number, is_number
 from embedgraph.files.tables.table import Table, parse_rows
 from embedgraph.geometry import without_padding
 
@@ -35,15 +35,21 @@ WORD2VEC_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) (\d{1,9}) *\r?\n")
 
 @dataclass(frozen=True)
 class Vectors:
+    """The named vectors in a file. A name may be repeated."""
+
     path: str
     names: Names
     values: np.ndarray  # (rows, dimension), finite.
 
     def name(self, row: int) -> str:
+        """Return a row's name, quoted and shortened for a message."""
         return shorten(self.names[row].as_py())
 
     def with_dimension(self, dimension: int) -> np.ndarray:
-        """The values as float64, without the zero that the padded format adds to each."""
+        """Check the dimension, and return the values as float64 without any padding.
+
+        The padding is the zero that the `padded` format adds to each vector.
+        """
         values = without_padding(self.values, dimension)
         if (width := values.shape[1]) != dimension:
             raise EmbedgraphError(
@@ -55,14 +61,17 @@ class Vectors:
         return values.astype(np.float64)
 
     def rows_of(self, names: Names) -> np.ndarray:
-        """The row of each name, the last if it has several, or -1 if it has none."""
+        """Return the row of each name: the last if it has several, or -1 if it has none."""
         from_end = pc.index_in(names, self.names[::-1])
         rows = np.full(len(names), -1)
         rows[as_numpy(from_end.is_valid())] = len(self.names) - 1 - as_numpy(from_end.drop_null())
         return rows
 
     def match(self, nodes: Names) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes that have a vector, and their rows. Every vector must be some node's."""
+        """Return the indices of the nodes that have a vector, and the rows of those vectors.
+
+        A vector whose name is not among the nodes is an error.
+        """
         known = as_numpy(pc.is_in(self.names, nodes))
         if not known.all():
             raise EmbedgraphError(
@@ -73,7 +82,7 @@ class Vectors:
         return np.flatnonzero(rows >= 0), rows[rows >= 0]
 
     def of(self, names: Names) -> np.ndarray:
-        """The vectors of some nodes, each of which must have one."""
+        """Return the vector of each name. A name that has no vector is an error."""
         rows = self.rows_of(names)
         if len(missing := np.flatnonzero(rows < 0)):
             raise EmbedgraphError(
@@ -91,16 +100,19 @@ class Vectors:
 
 
 def names_path(npy_path: str) -> str:
-    """The text file beside an array that holds its row names, one to a line."""
+    """Return the path of the text file that holds the row names of a .npy file, one to a line."""
     return re.sub(r"(\.npy)?(\.gz)?$", "", npy_path, count=1, flags=re.I) + ".names.txt"
 
 
 def read_vectors(path: str) -> Vectors:
+    """Read a .npy file, a word2vec file, or a table with a name and a vector in each row."""
     mapped = map_bytes(path)
     if is_npy(mapped):
         values = npy_matrix(path, mapped)
         names = npy_names(path, len(values))
-        return _checked(Vectors(path, numbered(len(values)) if names is None else names, values))
+        return _require_finite(
+            Vectors(path, numbered(len(values)) if names is None else names, values)
+        )
     require_room_to_parse(path, len(mapped))
     data = mapped.tobytes()
     del mapped
@@ -111,24 +123,24 @@ def read_vectors(path: str) -> Vectors:
 
 
 def word2vec_vectors(path: str, data: bytes) -> Vectors | None:
-    """The vectors of a word2vec file, text or binary; None for any other."""
+    """Parse a word2vec file, text or binary. Return None if the data is in another format."""
     header = WORD2VEC_HEADER.match(data)
     if header is None:
         return None
     count, dimension = int(header[1]), int(header[2])
-    first = data[header.end() : data.find(b"\n", header.end()) % (len(data) + 1)]
-    first_fields = first.decode(errors="replace").rstrip(" \r").split(" ")
+    first_line = data[header.end() : data.find(b"\n", header.end()) % (len(data) + 1)]
+    first_fields = first_line.decode(errors="replace").rstrip(" \r").split(" ")
     if not all(map(is_number, first_fields[1:])) or len(first_fields) == 1:
         is_binary = re.search(rb"[^\t\r\n -~]", data[header.end() :][:4096].partition(b" ")[2])
         if is_binary:
-            return _checked(_word2vec_binary(path, data, header.end(), count, dimension))
+            return _require_finite(_word2vec_binary(path, data, header.end(), count, dimension))
     if len(first_fields) != dimension + 1:
         return None
     layout = Layout(" ", [header[0].decode()], dimension + 1, quoting=False)
     table = parse_rows(path, as_lines(path, data), layout)
     if len(table) == count:
         return vectors_in_table(table)
-    if dimension == 1:  # Then the first line is as good a row as any.
+    if dimension == 1:  # Then the first line could as well be a row: a name and a number.
         return None
     raise EmbedgraphError(
         f"{path}:1: promises {count} vectors, but {len(table)} follow; write it again"
@@ -136,41 +148,44 @@ def word2vec_vectors(path: str, data: bytes) -> Vectors | None:
 
 
 def numbered(count: int) -> Names:
+    """Return the names "0", "1", "2" and so on, for `count` rows that have no names."""
     return pa.arange(0, count).cast(pa.large_string())
 
 
 def matrix_in_table(table: Table, columns: list[int]) -> np.ndarray:
+    """Return the columns as a float64 matrix, refusing a row with more fields than most."""
     if not columns:
         raise table.error(
-            0, f"expected numbers after the name in {table.shown(0)}; separate them with spaces"
+            0, f"expected numbers after the name in {table.row_text(0)}; separate them with spaces"
         )
     if (row := table.first_overlong_row(columns[-1])) is not None:
         raise table.error(
             row,
-            f"{table.shown(row)} has more fields than most lines; mend it, and quote any name "
+            f"{table.row_text(row)} has more fields than most lines; mend it, and quote any name "
             f"that holds the separator",
         )
     return table.matrix(columns)
 
 
 def vectors_in_table(table: Table) -> Vectors:
-    headed = columns_headed(table.header, ROW_NAME_WORDS)
-    named = headed[0] if headed and holds_measurements(table, 0) else 0
-    values = matrix_in_table(table, coordinate_columns(table, named))
-    return Vectors(table.path, names_in(table, named), values)
+    name_columns = columns_headed(table.header, ROW_NAME_WORDS)
+    name_column = name_columns[0] if name_columns and holds_measurements(table, 0) else 0
+    values = matrix_in_table(table, coordinate_columns(table, name_column))
+    return Vectors(table.path, names_in(table, name_column), values)
 
 
 def holds_measurements(table: Table, column: int) -> bool:
+    """Return whether a column holds only numbers, not all of them whole."""
     return table.holds_numbers(column) and has_fractions(table.columns[column])
 
 
 def names_in(table: Table, column: int) -> Names:
-    return table.filled(column).cast(pa.large_string()).combine_chunks()
+    return table.required_column(column).cast(pa.large_string()).combine_chunks()
 
 
-def coordinate_columns(table: Table, named: int | None) -> list[int]:
-    """All but the names, and any headed column of words, such as remarks."""
-    columns = [column for column in range(len(table.columns)) if column != named]
+def coordinate_columns(table: Table, name_column: int | None) -> list[int]:
+    """Return all columns but the row names and, under a header, those of words, such as remarks."""
+    columns = [column for column in range(len(table.columns)) if column != name_column]
     words = [column for column in columns if table.header and _holds_words(table, column)]
     if not words or words == columns:
         return columns
@@ -180,11 +195,14 @@ def coordinate_columns(table: Table, named: int | None) -> list[int]:
 
 
 def _holds_words(table: Table, column: int) -> bool:
-    """Any digit could be that of a measurement, as in `5 kg`."""
+    """Return whether a column holds words and no digits.
+
+    A digit could belong to a measurement, as in `5 kg`, which must not be left out silently.
+    """
     texts = table.columns[column]
     if re.search(r"\d", texts[0].as_py() or "") or any_match(texts, r"\pN"):
         return False
-    return not all(map(is_value, table.sample(column)))
+    return not all(map(is_meant_as_number, table.sample(column)))
 
 
 def is_npy(data: np.ndarray) -> bool:
@@ -192,7 +210,7 @@ def is_npy(data: np.ndarray) -> bool:
 
 
 def npy_matrix(path: str, data: np.ndarray) -> np.ndarray:
-    """A view of the matrix in a .npy file's bytes."""
+    """Return a view of the matrix in the bytes of a .npy file."""
     stream = io.BytesIO(data[: 2**16].tobytes())
     npy = np.lib.format
     try:
@@ -212,6 +230,7 @@ def npy_matrix(path: str, data: np.ndarray) -> np.ndarray:
 
 
 def npy_names(npy_path: str, count: int) -> Names | None:
+    """Read the `count` row names beside a .npy file. Return None if there is no file of names."""
     path = names_path(npy_path)
     if not Path(path).is_file():
         return None
@@ -226,17 +245,19 @@ def npy_names(npy_path: str, count: int) -> Names | None:
 
 
 def _word2vec_binary(path: str, data: bytes, start: int, count: int, dimension: int) -> Vectors:
-    cut_short = EmbedgraphError(
+    """Parse the vectors of a binary word2vec file, which begin at the offset `start`."""
+    size_error = EmbedgraphError(
         f"{path}: does not hold the {count} vectors of {dimension} numbers that its first line "
         f"promises; write it again"
     )
     if not 0 < count * dimension * 4 <= len(data):
-        raise cut_short
-    names, rows = [], []
+        raise size_error
+    names = []
+    rows = []
     for _ in range(count):
         space = data.find(b" ", start)
         if space < 0 or space + 1 + 4 * dimension > len(data):
-            raise cut_short
+            raise size_error
         try:
             names.append(data[start:space].lstrip(b"\n").decode())
         except UnicodeDecodeError:
@@ -246,11 +267,12 @@ def _word2vec_binary(path: str, data: bytes, start: int, count: int, dimension: 
         start = space + 1 + 4 * dimension
         rows.append(data[space + 1 : start])
     if data[start:].strip():
-        raise cut_short
+        raise size_error
     return Vectors(path, text_array(names), np.frombuffer(b"".join(rows), "<f4").reshape(count, -1))
 
 
-def _checked(vectors: Vectors) -> Vectors:
+def _require_finite(vectors: Vectors) -> Vectors:
+    """Return the vectors, after refusing any that is not finite."""
     for rows in row_blocks(*vectors.values.shape):
         if not (finite := np.isfinite(vectors.values[rows])).all():
             name = vectors.name(rows.start + int(finite.all(axis=1).argmin()))

@@ -13,7 +13,7 @@ from embedgraph.files.tables.column_words import stem
 from embedgraph.files.tables.layout import SAMPLE_LINES
 
 (TAB,) = text_array(["\t"])
-# Only a tab parts these fields, so spaces inside a name need no quotes.
+# Only a tab separates these fields, so spaces inside a name need no quotes.
 NEEDS_QUOTES = '[\t"]|^[ ,;#%\ufeff]| $'
 
 
@@ -25,7 +25,10 @@ def write_edges(
     weights: np.ndarray | None = None,
     symmetric: bool = False,
 ) -> None:
-    """If `symmetric`, the first line says that each edge stands for both directions."""
+    """Write one edge to a line, with tabs between the source, the target and any weight.
+
+    If `symmetric`, the first line says that each edge stands for both directions.
+    """
     if symmetric:
         stream.write(symmetric_banner(weights is not None).encode())
     names = quoted(sources, NEEDS_QUOTES), quoted(targets, NEEDS_QUOTES)
@@ -35,32 +38,37 @@ def write_edges(
         weight = () if weights is None else (TAB, exact_digits(weights[rows, None]))
         return joined(source, TAB, target, *weight)
 
-    _write_readably(stream, len(edges), 1, lines, weights is not None)
+    _write_unambiguously(stream, len(edges), 1, lines, weights is not None)
 
 
 def write_edges_by_source(
     stream: BinaryIO, ids: np.ndarray, sources: Names, targets: Names
 ) -> None:
-    """Row i of `ids` holds the targets of source i."""
-    width, fit_targets = ids.shape[1], quoted(targets, NEEDS_QUOTES)
+    """Write an edge from source i to each target that row i of `ids` lists."""
+    width = ids.shape[1]
+    quoted_targets = quoted(targets, NEEDS_QUOTES)
 
     def lines(rows: slice) -> Names:
-        owners = np.repeat(np.arange(rows.stop - rows.start), width)
-        source = quoted(sources[rows], NEEDS_QUOTES).take(as_arrow(owners))
-        return joined(source, TAB, fit_targets.take(as_arrow(ids[rows])))
+        source_of_edge = np.repeat(np.arange(rows.stop - rows.start), width)
+        source = quoted(sources[rows], NEEDS_QUOTES).take(as_arrow(source_of_edge))
+        return joined(source, TAB, quoted_targets.take(as_arrow(ids[rows])))
 
-    _write_readably(stream, len(ids), width, lines, weighted=False)
+    _write_unambiguously(stream, len(ids), width, lines, weighted=False)
 
 
-def _write_readably(
+def _write_unambiguously(
     stream: BinaryIO, rows: int, width: int, lines: Callable[[slice], Names], weighted: bool
 ) -> None:
-    """Put headings in a comment only where the first edge would pass for a header, or the like."""
+    """Write the edges, below a comment of headings if they would be misread without one.
+
+    The first edge could pass for a header, for example. `lines` formats a slice of the `rows` rows,
+    each of which holds `width` edges.
+    """
     if not rows * width:
         return
     first = lines(slice(0, min(rows, SAMPLE_LINES // width + 2))).to_pylist()
     if not reads_as_written("".join(f"{line}\n" for line in first).encode(), 2 + weighted):
-        # They must differ from the first edge, or that would be their repeat.
+        # A first edge that equals the headings would be skipped as a repeat of the header.
         headings = "from\tto" if "source" in stem(first[0]) else "source\ttarget"
         stream.write(f"# {headings}".encode() + b"\tweight" * weighted + b"\n")
     write_lines(stream, rows, 2 * width, lines)

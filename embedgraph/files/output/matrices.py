@@ -1,4 +1,4 @@
-"""Binary matrices, written in blocks: they may be mapped from files larger than memory."""
+"""Writing binary matrices in blocks, since they may be mapped from files larger than memory."""
 
 import math
 import zipfile
@@ -12,6 +12,7 @@ NUMBERS_PER_BLOCK = 2**18
 
 
 def row_blocks(count: int, width: int) -> Iterator[slice]:
+    """Split `count` rows of `width` numbers into slices of about `NUMBERS_PER_BLOCK` numbers."""
     step = max(1, NUMBERS_PER_BLOCK // max(width, 1))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
@@ -23,7 +24,10 @@ def _blocks_of(values: np.ndarray) -> Iterator[np.ndarray]:
 def _write_npy_blocks(
     stream: IO[bytes], shape: tuple[int, ...], dtype: DTypeLike, blocks: Iterable[np.ndarray]
 ) -> None:
-    """numpy's own writer cannot be interrupted, and does not say why a write failed."""
+    """Write an array in .npy format from its blocks.
+
+    numpy's own writer cannot be interrupted, and does not say why a write failed.
+    """
     header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(stream, header)
     for block in blocks:
@@ -35,7 +39,7 @@ def write_npy(stream: IO[bytes], values: np.ndarray) -> None:
 
 
 def write_vecs(stream: IO[bytes], values: np.ndarray, dtype: DTypeLike) -> None:
-    """Each row after its length, as in .ivecs and .fvecs."""
+    """Write a matrix in .ivecs or .fvecs format, in which each row begins with its length."""
     for block in _blocks_of(values):
         rows = np.empty((len(block), 1 + values.shape[1]), dtype)
         rows.view("<i4")[:, 0] = values.shape[1]
@@ -44,7 +48,10 @@ def write_vecs(stream: IO[bytes], values: np.ndarray, dtype: DTypeLike) -> None:
 
 
 def write_csr(stream: IO[bytes], ids: np.ndarray, values: np.ndarray, columns: int) -> None:
-    """What `scipy.sparse.save_npz` writes for a matrix with these entries in each row."""
+    """Write a CSR matrix in the format of `scipy.sparse.save_npz`.
+
+    Row i has the values `values[i]` in the columns `ids[i]`.
+    """
     count, width = ids.shape
     index_type = np.int32 if max(ids.size, columns) < 2**31 else np.int64
     starts = (np.arange(rows.start, rows.stop) * width for rows in row_blocks(count + 1, 1))

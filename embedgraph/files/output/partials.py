@@ -1,4 +1,7 @@
-"""Files being written, which take their final names together or not at all. Cheap to import."""
+"""Partial files: outputs that are being written under temporary names.
+
+A group of them is renamed together or not at all. This module is cheap to import.
+"""
 
 import contextlib
 import os
@@ -12,18 +15,22 @@ from embedgraph.errors import EmbedgraphError
 
 
 class Partial(NamedTuple):
+    """The paths of one output that is being written."""
+
     given: str  # The output as the user spelt it.
     final: Path
     temporary: Path
 
 
-_renaming = threading.RLock()  # Ctrl-C can leave it held, and cleaning up needs it again.
+# Reentrant, because Ctrl-C can leave the lock held, and cleaning up then needs it again.
+_renaming = threading.RLock()
 _unfinished: set[Partial] = set()
 _waiting: ContextVar[list[Partial] | None] = ContextVar("waiting", default=None)
 
 
 @contextlib.contextmanager
-def reporting(path: str) -> Iterator[None]:
+def reporting_write_errors(path: str) -> Iterator[None]:
+    """Turn an OSError in the block into an error that says why `path` cannot be written."""
     try:
         yield
     except OSError as error:
@@ -31,6 +38,7 @@ def reporting(path: str) -> Iterator[None]:
 
 
 def partial_for(path: str) -> Partial:
+    """Choose a temporary name beside the output `path`, and record it as unfinished."""
     final = Path(os.path.realpath(path))
     partial = Partial(path, final, final.with_name(f".embedgraph-{os.urandom(6).hex()}.partial"))
     _unfinished.add(partial)
@@ -38,6 +46,7 @@ def partial_for(path: str) -> Partial:
 
 
 def discard(partial: Partial) -> None:
+    """Remove a partial file if it still exists, and forget it."""
     with contextlib.suppress(OSError):
         partial.temporary.unlink()
     _unfinished.discard(partial)
@@ -45,7 +54,10 @@ def discard(partial: Partial) -> None:
 
 @contextlib.contextmanager
 def abandoning() -> Iterator[None]:
-    """For a process about to end: let any renaming finish, remove the rest, and allow no more."""
+    """Remove all partial files, for a process that is about to end.
+
+    Any renaming that has begun finishes first, and no other thread can rename during the block.
+    """
     with _renaming:
         for partial in list(_unfinished):
             discard(partial)
@@ -53,12 +65,16 @@ def abandoning() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def together() -> Iterator[list[Partial]]:
-    """The files in the list take their names when the outermost such block ends without error."""
+def renaming_together() -> Iterator[list[Partial]]:
+    """Yield a list to which the caller adds complete partial files.
+
+    These blocks can be nested. The files take their final names when the outermost one ends without
+    an error.
+    """
     if (outer := _waiting.get()) is not None:
         yield outer
         return
-    from concurrent.futures import ThreadPoolExecutor  # Late, so that -h stays quick.
+    from concurrent.futures import ThreadPoolExecutor  # Imported late, to keep the help quick.
 
     partials: list[Partial] = []
     token = _waiting.set(partials)
@@ -74,13 +90,15 @@ def together() -> Iterator[list[Partial]]:
 
 
 def _rename(partials: list[Partial]) -> None:
+    """Give the partial files their final names, replacing any old files."""
     with _renaming:
         if not _unfinished.issuperset(partials):  # Interrupted before this thread began.
             return
-        # A kill between two renames then leaves a file missing, never an old one beside a new one.
+        # Remove the other old files first. A kill between two renames then leaves a file missing,
+        # but never an old file beside a new one.
         for partial in partials[1:]:
-            with reporting(partial.given):
+            with reporting_write_errors(partial.given):
                 partial.final.unlink(missing_ok=True)
         for partial in partials:
-            with reporting(partial.given):
+            with reporting_write_errors(partial.given):
                 partial.temporary.replace(partial.final)

@@ -9,7 +9,10 @@ ACCESS_LIST = "system.posix_acl_access"  # The attribute in which Linux keeps a 
 
 
 def copy_permissions(old: Path, descriptor: int) -> None:
-    """Copy as much as this user may, without opening the new file to anyone who lacked the old."""
+    """Give the open file the owner, group and permissions of `old`, as far as this user may.
+
+    Nobody who lacked access to the old file gains access to the new one.
+    """
     status = old.stat()
     mode = stat.S_IMODE(status.st_mode)
     access_list = _access_list(old)

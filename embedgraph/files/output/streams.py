@@ -1,4 +1,4 @@
-"""Output that appears whole or not at all."""
+"""Opening outputs so that each file appears whole or not at all."""
 
 import contextlib
 import gzip
@@ -11,19 +11,24 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.output.partials import discard, partial_for, reporting, together
+from embedgraph.files.output.partials import (
+    discard,
+    partial_for,
+    renaming_together,
+    reporting_write_errors,
+)
 from embedgraph.files.output.permissions import copy_permissions
 
 
 def _descriptor(path: str) -> int | None:
-    """The open file that a path such as `-` or /dev/stdout stands for."""
+    """Return the file descriptor that a path such as `-` or /dev/stdout stands for, or None."""
     if match := re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path):
         return int(match[1])
     return {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}.get(path)
 
 
 def is_stream(path: str) -> bool:
-    """Whether the path is a pipe or a device, which is written directly and never replaced."""
+    """Return whether the path is a pipe or a device, which is written to and never replaced."""
     if _descriptor(path) is not None:
         return True
     with contextlib.suppress(OSError):
@@ -34,12 +39,12 @@ def is_stream(path: str) -> bool:
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, outputs that cannot be written or that would replace an input."""
-    read = [Path("/dev/stdin" if path == "-" else path) for path in inputs if path]
+    input_paths = [Path("/dev/stdin" if path == "-" else path) for path in inputs if path]
     taken: set[str] = set()
     for path in outputs:
         if path is None:
             continue
-        with reporting(path):
+        with reporting_write_errors(path):
             if (descriptor := _descriptor(path)) is not None:
                 os.write(descriptor, b"")  # Fails unless it is open for writing.
             if is_stream(path):
@@ -49,7 +54,9 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
                 raise EmbedgraphError(f"{path!r} is a folder; give the output a file name")
             if not final.parent.is_dir():
                 raise EmbedgraphError(f"{path}: its folder does not exist; create it first")
-            if final.exists() and any(other.exists() and final.samefile(other) for other in read):
+            if final.exists() and any(
+                other.exists() and final.samefile(other) for other in input_paths
+            ):
                 raise EmbedgraphError(f"{path}: is an input too; give the output another name")
             if final.exists() and not os.access(final, os.W_OK):
                 raise EmbedgraphError(f"{path}: is read-only; give the output another name")
@@ -64,13 +71,14 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
 
 
 def outputs_together() -> contextlib.AbstractContextManager[object]:
-    """A block whose output files replace the old ones only once all of them are complete."""
-    return together()
+    """Return a context in which outputs replace the old files only once all are complete."""
+    return renaming_together()
 
 
 @contextlib.contextmanager
 def _replacing(path: str) -> Iterator[BinaryIO]:
-    with together() as complete:
+    """Open a partial file, which takes the name `path` if the block ends without an error."""
+    with renaming_together() as complete:
         partial = partial_for(path)
         try:
             # A replacement starts private: whoever opened it early could go on reading it.
@@ -89,16 +97,24 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
             raise
 
 
-class _Packer(gzip.GzipFile):
+class _UnseekableGzip(gzip.GzipFile):
+    """A gzip stream that refuses to seek.
+
+    GzipFile claims that it can seek, and a zip archive written to it would then try to go back.
+    """
+
     def seek(self, offset: int, whence: int = 0) -> int:
-        """gzip claims that it can, and a zip archive would then try to go back."""
         raise io.UnsupportedOperation("seek")
 
 
 @contextlib.contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
-    """A stream whose bytes take the name `path` only if the block ends without an error."""
-    with reporting(path), contextlib.ExitStack() as stack:
+    """Open an output for writing, with gzip compression if its name ends in .gz.
+
+    A file takes the name `path` only if the block ends without an error. A pipe or a device is
+    written directly.
+    """
+    with reporting_write_errors(path), contextlib.ExitStack() as stack:
         stream: BinaryIO
         if (descriptor := _descriptor(path)) is not None:
             stream = stack.enter_context(os.fdopen(descriptor, "wb", closefd=False))
@@ -107,7 +123,7 @@ def open_output(path: str) -> Iterator[BinaryIO]:
         else:
             stream = stack.enter_context(_replacing(path))
         if path.lower().endswith(".gz"):
-            # No name or time in the header, so that a run repeats to the byte.
-            packer = _Packer("", "wb", compresslevel=1, fileobj=stream, mtime=0)
-            stream = cast(BinaryIO, stack.enter_context(packer))
+            # No name or time in the header, so that a repeated run writes identical bytes.
+            compressor = _UnseekableGzip("", "wb", compresslevel=1, fileobj=stream, mtime=0)
+            stream = cast(BinaryIO, stack.enter_context(compressor))
         yield stream

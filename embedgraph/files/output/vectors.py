@@ -23,7 +23,7 @@ NOTHING, SPACE, QUOTE, LINE_FEED = text_array(["", " ", '"', "\n"])
 
 
 def output_paths(path: str, output_format: str) -> list[str]:
-    """The files that writing to `path` makes."""
+    """Return the files that writing vectors to `path` creates, or refuse an unsuitable path."""
     if output_format != "npy":
         if suffix(path) == ".npy":
             raise SettingError("output_format", f"must be npy to write {path}")
@@ -34,11 +34,11 @@ def output_paths(path: str, output_format: str) -> list[str]:
 
 
 def check_names(names: Names, output_format: str) -> None:
-    """Refuse, before training, a format that cannot hold some name."""
-    unfit = {"the byte-order mark": "^\ufeff"} if output_format not in ("csv", "padded") else {}
+    """Refuse a format that cannot hold one of the names. Commands call this before training."""
+    forbidden = {"the byte-order mark": "^\ufeff"} if output_format not in ("csv", "padded") else {}
     if output_format.startswith("word2vec"):
-        unfit["the space"] = "[ \t]"
-    for what, pattern in unfit.items():
+        forbidden["the space"] = "[ \t]"
+    for what, pattern in forbidden.items():
         if len(found := names.filter(pc.match_substring_regex(names, pattern))):
             raise EmbedgraphError(
                 f"the {output_format} format cannot hold {what} in {shorten(found[0].as_py())}; "
@@ -48,7 +48,7 @@ def check_names(names: Names, output_format: str) -> None:
 
 
 def quoted(names: Names, pattern: str = NEEDS_QUOTES) -> Names:
-    """The names, CSV-quoted wherever a reader could take one for something else."""
+    """Return the names, with CSV quotes around those that match `pattern` and could be misread."""
     needs_quotes = pc.match_substring_regex(names, pattern)
     if not pc.any(needs_quotes).as_py():
         return names
@@ -57,39 +57,46 @@ def quoted(names: Names, pattern: str = NEEDS_QUOTES) -> Names:
 
 
 def joined(*texts: Any) -> Names:
+    """Concatenate Arrow strings and arrays of strings, element by element."""
     return pc.binary_join_element_wise(*texts, NOTHING)
 
 
 def joined_rows(texts: Names, width: int) -> Names:
-    """Each `width` consecutive texts, with spaces between them."""
+    """Join each `width` consecutive strings into one, with spaces between them."""
     rows = pa.LargeListArray.from_arrays(as_arrow(np.arange(0, len(texts) + 1, width)), texts)
     return pc.binary_join(rows, SPACE)
 
 
 def exact_digits(values: np.ndarray) -> Names:
-    """Each row as text, in digits that read back to the same bits."""
+    """Format each row as text, with enough digits to read back to the same bits."""
     if fits_exact_decimals(values):
         return exact_decimals(values)
     return joined_rows(as_arrow(values).cast(pa.large_string()), values.shape[1])
 
 
 def _float32_bytes(values: np.ndarray) -> Names:
+    """Return the raw little-endian float32 bytes of each row, as an Arrow array of strings."""
     rows = np.ascontiguousarray(values, "<f4")
     return texts_from_buffers(np.arange(len(rows) + 1) * rows.shape[1] * 4, rows)
 
 
 def write_lines(stream: BinaryIO, count: int, width: int, lines: Callable[[slice], Names]) -> None:
-    """Write `count` lines of about `width` numbers, made block by block on all cores."""
+    """Write the text of `count` rows, formatting blocks of them on all cores.
+
+    `lines` formats a slice of the rows. `width` is about how many numbers a row holds, and sets the
+    size of the blocks.
+    """
     blocks = row_blocks(count, width)
     with Workers() as workers:
-        # In waves, so that a slow reader does not make the text pile up in memory.
-        while wave := list(islice(blocks, 4 * workers.count)):
-            for text in workers.map(lambda rows: joined(lines(rows), LINE_FEED), wave):
+        # A few blocks at a time, so that text does not pile up in memory if a pipe is slow.
+        while batch := list(islice(blocks, 4 * workers.count)):
+            for text in workers.map(lambda rows: joined(lines(rows), LINE_FEED), batch):
                 offsets, data = text_buffers(text)
                 stream.write(data[offsets[0] : offsets[-1]].data)
 
 
 def write_vectors(path: str, names: Names, values: np.ndarray, output_format: str) -> None:
+    """Write each name and its vector in one of `VECTOR_FORMATS`, or in `CPP_TEXT_FORMAT`."""
     count, dimension = values.shape
     if output_format == "npy":
         with outputs_together():
@@ -103,12 +110,12 @@ def write_vectors(path: str, names: Names, values: np.ndarray, output_format: st
             stream.write(f"{count} {dimension}\n".encode())
         else:
             names = quoted(names)
-        special = {"word2vec-binary": _float32_bytes, CPP_TEXT_FORMAT: six_decimals}
-        numbers = special.get(output_format, exact_digits)
+        formatters = {"word2vec-binary": _float32_bytes, CPP_TEXT_FORMAT: six_decimals}
+        format_rows = formatters.get(output_format, exact_digits)
         (ending,) = text_array([" 0" if output_format == "padded" else ""])
         write_lines(
             stream,
             count,
             dimension,
-            lambda rows: joined(names[rows], SPACE, numbers(values[rows]), ending),
+            lambda rows: joined(names[rows], SPACE, format_rows(values[rows]), ending),
         )

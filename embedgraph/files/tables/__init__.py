@@ -1,1 +1,1 @@
-"""Splitting text into a table of columns, whatever it holds."""
+"""Splitting text into columns, for edge lists, labels, points and vectors alike."""

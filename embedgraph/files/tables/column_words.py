@@ -1,4 +1,4 @@
-"""The words that people put at the top of a column."""
+"""The words that people commonly use as column headings."""
 
 import re
 
@@ -32,14 +32,21 @@ ALL_WORDS = SOURCE_WORDS | TARGET_WORDS | WEIGHT_WORDS | OTHER_WORDS
 
 
 def stem(heading: str) -> str:
-    """`FromNodeId`, `parent_name` and `id_1` give `from`, `parent` and `id`."""
+    """Reduce a heading to its main word.
+
+    `FromNodeId`, `parent_name` and `id_1` give `from`, `parent` and `id`.
+    """
     letters = re.sub(r"[\s_.:#%-]", "", heading[:80].lower())
     match = re.fullmatch(r"(?:numeric)?(.+?)(?:node)?(?:id|name)?[12]?", letters)
     return match[1] if match and letters not in ALL_WORDS else letters
 
 
 def are_column_words(headings: list[str]) -> bool:
-    """Whether all are usual words, or two name an edge's ends or a node and a label."""
+    """Return whether these fields read as headings.
+
+    They do if all are common headings, or if two of them name the ends of an edge, or a node and
+    its label.
+    """
     stems = {stem(heading) for heading in headings if heading}
     digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
     names_ends = bool(stems & SOURCE_WORDS and stems & TARGET_WORDS) or digits >= {"1", "2"}
@@ -48,11 +55,12 @@ def are_column_words(headings: list[str]) -> bool:
 
 
 def columns_headed(header: list[str] | None, words: frozenset[str]) -> list[int]:
+    """Return the columns whose heading has one of `words` as its stem."""
     return [column for column, heading in enumerate(header or []) if stem(heading) in words]
 
 
 def edge_columns(header: list[str]) -> list[int] | None:
-    """The source's column, the target's and any weight's, if the headings leave no doubt."""
+    """Return the columns of the source, the target and any weight, or None if that is unclear."""
     source, target, weight = (
         columns_headed(header, words) for words in (SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS)
     )

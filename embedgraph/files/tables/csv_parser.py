@@ -1,7 +1,7 @@
-"""Arrow's CSV parser, called so that none of its threads outlives the call's Python objects.
+"""Arrow's CSV parser, called so that its threads hold no Python object once the call has ended.
 
 `pyarrow.csv.read_csv` can return, or raise, while a thread of Arrow's still refers to the input and
-to the handler of invalid rows. That thread needs the GIL to let go of them. If Python has begun to
+to the handler of invalid rows. That thread needs the GIL to release them. If Python has begun to
 exit by then, it ends the thread in the middle of a C++ destructor, and the process aborts.
 """
 
@@ -23,7 +23,7 @@ def parse_csv(
     invalid_row_handler: Callable[[Any], str] = lambda row: "error",
     **parse_options: Any,
 ) -> Any:
-    """Parse an array of bytes into an Arrow table, and wait until Arrow has let go of them."""
+    """Parse an array of bytes into an Arrow table, and wait until Arrow has released the bytes."""
     # Only Arrow will refer to these two wrappers, so each is freed when Arrow is done with it.
     lent = [data.view(), partial(invalid_row_handler)]
     # `put` is written in C, so Arrow's thread cannot lose the GIL again after it has reported.

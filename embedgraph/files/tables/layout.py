@@ -1,4 +1,4 @@
-"""Working out, from its first lines, how a table is separated and where its rows begin."""
+"""Working out from a table's first lines what its separator is and where its rows begin."""
 
 import io
 import re
@@ -8,23 +8,25 @@ from itertools import pairwise
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.tables.column_words import ALL_WORDS, are_column_words, stem
-from embedgraph.files.tables.numerals import are_headings, is_number, is_value
+from embedgraph.files.tables.numerals import are_headings, is_meant_as_number, is_number
 
 SEPARATORS = ("\t", ";", ",", " ")  # Each is likelier inside a name than the one before.
 COMMENT_MARKS = ("#", "%")
 SAMPLE_LINES = 100
-SAMPLE_BYTES = 2**16  # Long lines show their shape sooner.
+SAMPLE_BYTES = 2**16  # Where lines are long, fewer of them are sampled.
 MOST_TITLE_LINES = 10
 QUOTED = r'"(?:[^"\n]|"")*+"'
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How the text of a table is arranged."""
+
     separator: str  # A space stands for any run of spaces and tabs.
     preamble: list[str]  # The lines above the first row.
     width: int  # The most fields in a sampled line.
     quoting: bool = True
-    headings: list[str] | None = None  # From a comment just above the rows.
+    headings: list[str] | None = None  # The headings in a comment just above the rows, if any.
 
 
 def no_data_error(path: str) -> EmbedgraphError:
@@ -32,7 +34,7 @@ def no_data_error(path: str) -> EmbedgraphError:
 
 
 def _fields(line: str, separator: str) -> list[str]:
-    """A rough split, good enough to count and compare lines."""
+    """Split a line into fields roughly, but well enough to count them and to compare lines."""
     if '"' in line:
         line = re.sub(
             QUOTED, lambda quoted: re.sub(f"[ \t{re.escape(separator)}]", "_", quoted[0]), line
@@ -49,25 +51,29 @@ def _fields(line: str, separator: str) -> list[str]:
 
 
 def _is_blank(line: str) -> bool:
+    """Return whether the line holds nothing but separators and empty quoted fields."""
     return re.fullmatch(r'(?:[\t;, ]|""(?!"))*+', line) is not None
 
 
-def _is_marked(line: str) -> bool:
+def _has_comment_mark(line: str) -> bool:
+    """Return whether the line begins with `#` or `%`. It may still be a row, as `#tag` may be."""
     return line.lstrip(" \t").startswith(COMMENT_MARKS)
 
 
 def _is_prose_comment(line: str) -> bool:
-    """Return whether the line begins with comment marks that stand alone, unlike that of `#tag`."""
+    """Return whether the line begins with `#` or `%` as a word of its own, unlike `#tag`."""
     return re.match(r"\s*[#%]+(\s|$)", line) is not None
 
 
 def _first_lines(data: bytes) -> list[str]:
-    """The lines up to a sample of those that cannot be comments."""
-    lines, sampled = [], 0
+    """Return the file's first lines, up to where enough of them are neither blank nor comments."""
+    lines = []
+    sampled = 0
     for raw in (stream := io.BytesIO(data)):
         lines.append(line := raw.decode().removesuffix("\n"))
+        # After this many lines, one that begins like `#tag` is probably a row, not a comment.
         is_hashtag = re.match(r"[#%]\w", line) is not None and len(lines) > 100 * SAMPLE_LINES
-        sampled += is_hashtag or not (_is_blank(line) or _is_marked(line))
+        sampled += is_hashtag or not (_is_blank(line) or _has_comment_mark(line))
         is_enough = sampled > 2 * MOST_TITLE_LINES and stream.tell() > SAMPLE_BYTES
         if sampled == SAMPLE_LINES or is_enough:
             break
@@ -75,6 +81,11 @@ def _first_lines(data: bytes) -> list[str]:
 
 
 def _choose_separator(body: list[str], numeric: bool) -> str:
+    """Return the first separator that splits at least half of the lines.
+
+    If `numeric`, a separator that leaves a number in the last field is preferred.
+    """
+
     def splits(line: str, separator: str) -> bool:
         fields = _fields(line, separator)
         return len(fields) > 1 and (not numeric or is_number(fields[-1]))
@@ -82,80 +93,88 @@ def _choose_separator(body: list[str], numeric: bool) -> str:
     for separator in SEPARATORS:
         if 2 * sum(splits(line, separator) for line in body) >= len(body):
             last_words = _fields(body[-1], " ")
-            mixed = len(last_words) > len(_fields(body[-1], "\t")) and all(
+            mixes_tabs_and_spaces = len(last_words) > len(_fields(body[-1], "\t")) and all(
                 is_number(word) for line in body[1:] or body for word in _fields(line, " ")
             )
-            return " " if separator == "\t" and mixed else separator
+            return " " if separator == "\t" and mixes_tabs_and_spaces else separator
     if numeric:
         return _choose_separator(body, False)
-    # Too few lines split for any to be sure. This one leads to the most telling error.
+    # No separator splits enough lines. One that at least occurs leads to the most helpful error.
     return next((mark for mark in SEPARATORS if any(mark in line for line in body)), "\t")
 
 
-class _Sample:
-    """The usual shape of a row, for telling rows from comments and titles."""
+class _RowShape:
+    """The usual shape of the sampled rows, used to tell rows from comments, titles and headers."""
 
     def __init__(self, body: list[str], separator: str, numeric: bool) -> None:
-        self.separator, self.numeric = separator, numeric
+        self.separator = separator
+        self.numeric = numeric
         rows = [_fields(line, separator) for line in body]
         self.widest = max(map(len, rows))
         self.width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-        lower = [row for row in rows[len(rows) // 2 :] if len(row) == self.width]
-        self.ragged = len(lower) < len(rows[len(rows) // 2 :])
-        self.numbers = [all(map(is_number, column)) for column in zip(*lower, strict=True)]
+        later_rows = [row for row in rows[len(rows) // 2 :] if len(row) == self.width]
+        self.ragged = len(later_rows) < len(rows[len(rows) // 2 :])
+        self.numeric_columns = [
+            all(map(is_number, column)) for column in zip(*later_rows, strict=True)
+        ]
 
     def looks_like_row(self, line: str) -> bool:
         fields = _fields(line, self.separator)
         fits = len(fields) == self.width or (self.ragged and len(fields) > 1)
-        pairs = zip(fields[1:], self.numbers[1:], strict=False)
-        return fits and all(is_value(field) for field, number in pairs if number)
+        pairs = zip(fields[1:], self.numeric_columns[1:], strict=False)
+        return fits and all(is_meant_as_number(field) for field, number in pairs if number)
 
     def is_header(self, line: str) -> bool:
         fields = _fields(line, self.separator)
-        above = [field for field, number in zip(fields, self.numbers, strict=False) if number]
+        above = [
+            field for field, number in zip(fields, self.numeric_columns, strict=False) if number
+        ]
         above_numbers = are_headings(above) and not any(map(is_number, fields))
         return len(fields) == self.width and (are_column_words(fields) or above_numbers)
 
     def is_comment(self, line: str) -> bool:
-        if not _is_marked(line):
+        if not _has_comment_mark(line):
             return False
         is_prose = _is_prose_comment(line) and not self.numeric
         return is_prose or not self.looks_like_row(line) or self.is_header(line)
 
 
-def _first_row(lines: list[str], sample: _Sample) -> int:
-    """Pass blank lines and comments, and a title that ends in a blank line or at a header."""
-    filled = [number for number, line in enumerate(lines) if not _is_blank(line)]
-    while filled and sample.is_comment(lines[filled[0]]):
-        filled.pop(0)
-    first = filled[0] if filled else len(lines)
-    for above, below in pairwise(filled[: MOST_TITLE_LINES + 1]):
+def _first_row(lines: list[str], shape: _RowShape) -> int:
+    """Return the index of the line where the table begins, which may be its header.
+
+    Blank lines and comments are skipped, and so is a title that ends at a blank line or a header.
+    """
+    nonblank = [number for number, line in enumerate(lines) if not _is_blank(line)]
+    while nonblank and shape.is_comment(lines[nonblank[0]]):
+        nonblank.pop(0)
+    first = nonblank[0] if nonblank else len(lines)
+    for above, below in pairwise(nonblank[: MOST_TITLE_LINES + 1]):
         line, next_line = lines[above], lines[below]
-        fields, next_fields = (_fields(text, sample.separator) for text in (line, next_line))
-        tops_words = are_column_words(next_fields)
+        fields, next_fields = (_fields(text, shape.separator) for text in (line, next_line))
+        is_above_column_words = are_column_words(next_fields)
         is_like_r = line.startswith('"') or are_column_words(fields)
         if is_like_r and len(fields) + 1 == len(next_fields) and next_fields[0] == "1":
             return above  # R numbers its rows, and gives that column no heading.
-        if sample.is_header(line) and not tops_words:
-            tops_row = sample.looks_like_row(next_line) and not sample.is_header(next_line)
-            if tops_row or are_column_words(fields):
+        if shape.is_header(line) and not is_above_column_words:
+            is_above_row = shape.looks_like_row(next_line) and not shape.is_header(next_line)
+            if is_above_row or are_column_words(fields):
                 return above
-        # Between spaces, any title of the right length looks like a row.
-        tops_header = sample.separator == " " and tops_words
-        if sample.looks_like_row(line) and not (sample.is_comment(line) or tops_header):
+        # With spaces as the separator, any title with the right number of words looks like a row.
+        is_title = shape.separator == " " and is_above_column_words
+        if shape.looks_like_row(line) and not (shape.is_comment(line) or is_title):
             break
         if (
             below > above + 1
-            or sample.is_comment(next_line)
-            or sample.is_header(next_line)
-            or (all(sample.numbers) and not any(map(is_value, fields[:1])))
+            or shape.is_comment(next_line)
+            or shape.is_header(next_line)
+            or (all(shape.numeric_columns) and not any(map(is_meant_as_number, fields[:1])))
         ):
             first = below
     return first
 
 
 def _headings_in_comment(comment: str, row: str, separator: str) -> list[str] | None:
-    """The words of a line such as `# child parent`, if they head the row below."""
+    """Return the words of a comment such as `# child parent` if they are headings for `row`."""
     text = comment.lstrip("#% \t")
     words = _fields(text, separator if separator in text else " ")
     fits = len(words) == len(_fields(row, separator)) > 1
@@ -163,25 +182,31 @@ def _headings_in_comment(comment: str, row: str, separator: str) -> list[str] | 
 
 
 def find_layout(path: str, data: bytes, separator: str | None, numeric: bool) -> Layout:
-    """`numeric` says that the rows end in numbers."""
+    """Work out a table's layout from its first lines.
+
+    A `separator` of None is guessed. `numeric` says that the rows end in numbers.
+    """
     lines = _first_lines(data)
-    if declared := re.fullmatch(r"sep=([\t;,|])", lines[0]):  # Excel's own way to say it.
-        separator, lines[0] = separator or declared[1], "# " + lines[0]
-    filled = [line for line in lines if not _is_blank(line)]
-    body = [line for line in filled if not _is_marked(line)]
-    body = body or [line for line in filled if not _is_prose_comment(line)]
+    if declared := re.fullmatch(r"sep=([\t;,|])", lines[0]):  # Excel's separator line.
+        separator = separator or declared[1]
+        lines[0] = "# " + lines[0]
+    nonblank = [line for line in lines if not _is_blank(line)]
+    body = [line for line in nonblank if not _has_comment_mark(line)]
+    body = body or [line for line in nonblank if not _is_prose_comment(line)]
     if not body:
         raise no_data_error(path)
-    top = next((at for at, line in enumerate(lines) if line.strip() and not _is_marked(line)), 0)
-    comment = lines[top - 1] if top and not numeric else ""
-    if "\t" in comment and _headings_in_comment(comment, lines[top], "\t"):
+    first_unmarked = next(
+        (at for at, line in enumerate(lines) if line.strip() and not _has_comment_mark(line)), 0
+    )
+    comment = lines[first_unmarked - 1] if first_unmarked and not numeric else ""
+    if "\t" in comment and _headings_in_comment(comment, lines[first_unmarked], "\t"):
         separator = separator or "\t"
     separator = separator or _choose_separator(body, numeric)
-    sample = _Sample(body, separator, numeric)
-    headings = _headings_in_comment(comment, lines[top], separator)
-    if headings and not all(map(sample.is_comment, filter(str.strip, lines[:top]))):
-        headings = None  # Rows such as #tag come before it.
-    first = top if headings else _first_row(lines, sample)
+    shape = _RowShape(body, separator, numeric)
+    headings = _headings_in_comment(comment, lines[first_unmarked], separator)
+    if headings and not all(map(shape.is_comment, filter(str.strip, lines[:first_unmarked]))):
+        headings = None  # The comment is below rows that begin like `#tag`, so it is no header.
+    first = first_unmarked if headings else _first_row(lines, shape)
     if first == len(lines):
         raise no_data_error(path)
-    return Layout(separator, lines[:first], max(sample.widest, 1), headings=headings)
+    return Layout(separator, lines[:first], max(shape.widest, 1), headings=headings)

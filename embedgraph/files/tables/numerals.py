@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Recognising numbers in the forms in which people write them."""
 
 import re
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 import pyarrow.compute as pc
 
 NUMBER = re.compile(r"[-+]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+]?\d++)?|nan|inf|infinity)", re.I)
-# What stands in for a number, or is one in a form that we do not read.
+# Markers of a missing number, including the error values of spreadsheets.
 MISSING = re.compile(r"#?n/?a|null|none|\?|#[a-z/0]+[!?]", re.I)
-DRESSED_UP = re.compile(r"[-+(\u2212$€£]*+\d[\d.,\s]*+[-)%€]?")
+# Numbers in forms that are not parsed, such as $5, 50%, (3) and 1 000.
+FORMATTED = re.compile(r"[-+(\u2212$€£]*+\d[\d.,\s]*+[-)%€]?")
 WHOLE = r"^[-+]?\d+$"
 
 
@@ -16,34 +17,43 @@ def is_number(field: str) -> bool:
     return NUMBER.fullmatch(field) is not None
 
 
-def is_value(field: str) -> bool:
-    """Whether the field is meant as a number, readable or not."""
-    return any(form.fullmatch(field) for form in (NUMBER, MISSING, DRESSED_UP))
+def is_meant_as_number(field: str) -> bool:
+    """Return whether the field is meant as a number, even if it is missing or cannot be parsed."""
+    return any(pattern.fullmatch(field) for pattern in (NUMBER, MISSING, FORMATTED))
 
 
 def are_headings(fields: list[str]) -> bool:
-    """For fields above numbers. `Na` and `50%` are headings only beside a plainer one."""
-    return not any(map(is_number, fields)) and not all(map(is_value, fields))
+    """Return whether fields that stand above columns of numbers are headings.
+
+    Fields such as `Na` and `50%` could be meant as numbers, so at least one other must be plain
+    text.
+    """
+    return not any(map(is_number, fields)) and not all(map(is_meant_as_number, fields))
 
 
 def any_match(texts: Any, pattern: str) -> bool:
+    """Return whether any string in an Arrow array matches the regular expression."""
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def has_fractions(texts: Any) -> bool:
+    """Return whether any string in an Arrow array is something other than a whole number."""
     return not all(
         pc.all(pc.match_substring_regex(part, WHOLE), min_count=0).as_py()
-        for part in (texts[:100], texts[100:])  # The first nearly always settles it.
+        for part in (texts[:100], texts[100:])  # The first part nearly always decides.
     )
 
 
 def like_thousands(mark: str) -> str:
-    """A pattern for numbers such as 1,234, in which the mark could as well group thousands."""
+    """Return a pattern for numbers such as 1,234, in which `mark` may be a thousands separator."""
     return rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
 
 
-def shown_decimal_mark(fields: list[str]) -> str | None:
-    """The mark in any field that can only be a fraction. A comma outweighs a point."""
+def evident_decimal_mark(fields: list[str]) -> str | None:
+    """Return the decimal mark of any field that can only be a fraction, or None if none can.
+
+    If the fields show both marks, the comma is returned.
+    """
     for mark in ",.":
         if any(
             mark in field and is_number(field) and not re.match(like_thousands(mark), field)

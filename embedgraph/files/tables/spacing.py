@@ -1,4 +1,7 @@
-"""Preparing a table's bytes for the CSV parser, which allows no loose spaces or stray quotes."""
+"""Preparing a table's bytes for the CSV parser, which handles neither padding nor stray quotes.
+
+Padding is the spaces around a field, and the tabs too unless the separator is a tab.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +11,7 @@ import numpy as np
 from embedgraph.compute.jit import inline, kernel, unsigned
 
 SPACE, TAB, LINE_FEED, QUOTE = b' \t\n"'
-BLOCK_BYTES = 2**24  # Above the longest line.
+BLOCK_BYTES = 2**24  # More than the longest line allowed.
 
 
 class StrayQuoteError(Exception):
@@ -19,6 +22,7 @@ class StrayQuoteError(Exception):
 
 
 def _blocks(text: bytes, start: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield the text from `start` on in blocks of whole lines, each with its offset."""
     while start < len(text):
         stop = text.rfind(b"\n", start, start + BLOCK_BYTES) + 1
         yield start, np.frombuffer(text, np.uint8, stop - start, start)
@@ -26,13 +30,16 @@ def _blocks(text: bytes, start: int) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def tidy_rows(text: bytes, start: int, separator: str, quoting: bool) -> np.ndarray:
-    """The lines from `start` on, without the spaces and tabs around their fields."""
-    mark = ord(separator)
-    if not quoting and not any(_is_loose(lines, mark) for _, lines in _blocks(text, start)):
+    """Return the lines from the offset `start` on, without the padding around their fields."""
+    separator_byte = ord(separator)
+    if not quoting and not any(
+        _needs_tidying(lines, separator_byte) for _, lines in _blocks(text, start)
+    ):
         return np.frombuffer(text, np.uint8)[start:]
-    rows, size = np.empty(len(text) - start, np.uint8), 0
+    rows = np.empty(len(text) - start, np.uint8)
+    size = 0
     for offset, lines in _blocks(text, start):
-        written = _tidy(lines, mark, quoting, rows[size:])
+        written = _tidy(lines, separator_byte, quoting, rows[size:])
         if written < 0:
             raise StrayQuoteError(offset + ~written)
         size += written
@@ -40,20 +47,25 @@ def tidy_rows(text: bytes, start: int, separator: str, quoting: bool) -> np.ndar
 
 
 @inline
-def _is_blank(byte: int, separator: Any) -> bool:
+def _is_padding(byte: int, separator: Any) -> bool:
     return (byte == SPACE) | ((byte == TAB) & (separator != TAB))
 
 
 @kernel
-def _is_loose(lines: np.ndarray, separator: int) -> bool:
-    mark = np.uint8(separator)
-    loose = _is_blank(lines[0], mark)
+def _needs_tidying(lines: np.ndarray, separator: int) -> bool:
+    """Return whether any field has padding, or a tab is used where the separator is a space."""
+    separator_byte = np.uint8(separator)
+    found = _is_padding(lines[0], separator_byte)
     for at in range(len(lines) - 1):  # Without a branch, so that it vectorises.
         left, right = lines[at], lines[at + 1]
-        loose |= _is_blank(left, mark) & ((right == mark) | (right == LINE_FEED))
-        loose |= _is_blank(right, mark) & ((left == mark) | (left == LINE_FEED))
-        loose |= (right == TAB) & (mark == SPACE)
-    return loose
+        found |= _is_padding(left, separator_byte) & (
+            (right == separator_byte) | (right == LINE_FEED)
+        )
+        found |= _is_padding(right, separator_byte) & (
+            (left == separator_byte) | (left == LINE_FEED)
+        )
+        found |= (right == TAB) & (separator_byte == SPACE)
+    return found
 
 
 @inline
@@ -62,18 +74,23 @@ def _ends_field(byte: int, separator: int) -> bool:
 
 
 @inline
-def _past_blanks(lines: np.ndarray, at: int, separator: int) -> int:
-    while _is_blank(lines[unsigned(at)], separator):
+def _skip_padding(lines: np.ndarray, at: int, separator: int) -> int:
+    """Return the first offset from `at` on that does not hold padding."""
+    while _is_padding(lines[unsigned(at)], separator):
         at += 1
     return at
 
 
 @kernel
 def _tidy(lines: np.ndarray, separator: int, quoting: bool, rows: np.ndarray) -> int:
-    """Copy field by field. Returns the bytes written, or ~offset for a stray quote."""
-    at, size = 0, 0
+    """Copy `lines` to `rows` field by field, leaving out the padding.
+
+    Returns the number of bytes written, or `~offset`, which is negative, for a stray quote.
+    """
+    at = 0
+    size = 0
     while at < len(lines):
-        at = _past_blanks(lines, at, separator)
+        at = _skip_padding(lines, at, separator)
         opening = at
         if quoting and lines[unsigned(at)] == QUOTE:
             is_open = False
@@ -86,7 +103,7 @@ def _tidy(lines: np.ndarray, separator: int, quoting: bool, rows: np.ndarray) ->
                 at += 1
                 size += 1
             if separator != SPACE:
-                at = _past_blanks(lines, at, separator)
+                at = _skip_padding(lines, at, separator)
             if not _ends_field(lines[unsigned(at)], separator):
                 return ~opening
         else:
@@ -95,11 +112,11 @@ def _tidy(lines: np.ndarray, separator: int, quoting: bool, rows: np.ndarray) ->
                 at += 1
                 size += 1
             last = at
-            while last > opening and _is_blank(lines[unsigned(last - 1)], separator):
+            while last > opening and _is_padding(lines[unsigned(last - 1)], separator):
                 last -= 1
             size -= at - last
         if separator == SPACE:
-            at = _past_blanks(lines, at, separator)
+            at = _skip_padding(lines, at, separator)
         if separator == SPACE and lines[unsigned(at)] != LINE_FEED:
             rows[unsigned(size)] = SPACE
         else:

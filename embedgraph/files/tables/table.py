@@ -1,4 +1,4 @@
-"""The one reader of tables, on Arrow's CSV parser. Every field stays text until it is asked for."""
+"""Parsing tables with Arrow's CSV parser. Every field stays text until a number is asked for."""
 
 import bisect
 from dataclasses import dataclass, replace
@@ -17,12 +17,13 @@ from embedgraph.files.arrow import as_numpy, first_true, holds_byte
 from embedgraph.files.reading import line_at
 from embedgraph.files.tables.csv_parser import parse_csv
 from embedgraph.files.tables.layout import SAMPLE_LINES, Layout, no_data_error
-from embedgraph.files.tables.numerals import WHOLE, any_match, like_thousands, shown_decimal_mark
+from embedgraph.files.tables.numerals import WHOLE, any_match, evident_decimal_mark, like_thousands
 from embedgraph.files.tables.spacing import StrayQuoteError, tidy_rows
 from embedgraph.limits import MAX_COLUMNS, MAX_LINE_BYTES
 
 MOST_COLUMNS_SAMPLED = 16
-BLOCK_BYTES = MAX_LINE_BYTES + 64  # The least that holds any line: small blocks stay in cache.
+# The smallest block that holds any line. Small blocks stay in the processor's cache.
+BLOCK_BYTES = MAX_LINE_BYTES + 64
 
 
 @dataclass(frozen=True)
@@ -39,26 +40,31 @@ class Table:
         return len(self.lines)
 
     def row(self, index: int) -> list[str]:
+        """Return the fields of one row, with "" for those that are empty."""
         return [column[index].as_py() or "" for column in self.columns]
 
     def sample(self, column: int) -> list[str]:
-        """The first fields of a column that are not empty."""
+        """Return the fields that are not empty among the first rows of a column."""
         return [text for text in self.columns[column][:SAMPLE_LINES].to_pylist() if text]
 
     def error(self, row: int, *problem: Part) -> EmbedgraphError:
+        """Return an error whose message begins with the path and the line number of a row."""
         return EmbedgraphError(f"{self.path}:{self.lines[row]}: ", *problem)
 
-    def shown(self, row: int) -> str:
+    def row_text(self, row: int) -> str:
+        """Return a row's text, quoted and shortened for a message."""
         return shorten(self.layout.separator.join(self.row(row)).rstrip(self.layout.separator))
 
     def column_name(self, column: int) -> str:
+        """Name a column for a message: by its heading, or else by its number from 1."""
         named = self.header is not None and self.header[column]
         return f"column {shorten(named) if named else column + 1}"
 
     def without_first_row(self) -> Self:
         return replace(self, columns=[column[1:] for column in self.columns], lines=self.lines[1:])
 
-    def keeping(self, mask: Any) -> Self:
+    def filter_rows(self, mask: Any) -> Self:
+        """Return a table of the rows in which the Arrow array `mask` is true."""
         columns = [column.filter(mask) for column in self.columns]
         return replace(self, columns=columns, lines=np.asarray(self.lines)[as_numpy(mask)])
 
@@ -67,7 +73,7 @@ class Table:
         return [self._find_column(name) for name in names]
 
     def _find_column(self, name: str) -> int:
-        """The index of a column that the user gave by number or by heading."""
+        """Return the index of the column that has this number, from 1, or this heading."""
         headings = [heading.casefold() for heading in self.header or []]
         if (
             name.isascii()
@@ -90,30 +96,33 @@ class Table:
         column = self.columns[last_column]
         return first_true(column.is_valid()) if 2 * column.null_count > len(self) else None
 
-    def filled(self, column: int) -> Any:
-        """A column in which no field may be empty."""
+    def required_column(self, column: int) -> Any:
+        """Return a column, after refusing any empty field in it."""
         if self.columns[column].null_count:
             row = first_true(self.columns[column].is_null())
-            problem = f"{self.column_name(column)} is empty in {self.shown(row)}"
+            problem = f"{self.column_name(column)} is empty in {self.row_text(row)}"
             raise self.error(row, f"{problem}; fill it in, check the separator, or remove the line")
         return self.columns[column]
 
     def _as_numbers(self, texts: Any) -> Any:
+        """Cast strings to float64, accepting decimal commas unless the separator is a comma."""
         try:
             return texts.cast(pa.float64())
         except pa.ArrowInvalid:
-            if self.layout.separator == ",":  # There 1,234 was quoted, as thousands would be.
+            if self.layout.separator == ",":  # A quoted 1,234 there probably means thousands.
                 raise
             return pc.replace_substring(texts, ",", ".").cast(pa.float64())
 
     @cached_property
     def _decimal_mark(self) -> str | None:
+        """The decimal mark that a sample of the last columns shows, or None if it shows none."""
         last = range(len(self.columns))[-MOST_COLUMNS_SAMPLED:]
-        return shown_decimal_mark([text for column in last for text in self.sample(column)])
+        return evident_decimal_mark([text for column in last for text in self.sample(column)])
 
     def _refuse_thousands(self, column: int) -> None:
-        """Stop at a number such as 1.200 or 1,200 unless its mark is surely the decimal one."""
-        texts, separator = self.columns[column], self.layout.separator
+        """Refuse a number such as 1.200 or 1,200 if its mark may be a thousands separator."""
+        texts = self.columns[column]
+        separator = self.layout.separator
         if separator == ",":
             return
         has_commas = holds_byte(texts, ord(","))
@@ -123,22 +132,25 @@ class Table:
         elif has_commas:
             pattern = like_thousands(",")
         elif separator == ";" and mark is None and _has_points_and_wholes(texts):
-            pattern = r"^[-+]?[1-9]\d{0,2}\.\d\d0$"  # Nothing writes 1.200 as a fraction beside 3.
+            # A program that writes three as 3 would not write 1.2 as 1.200.
+            pattern = r"^[-+]?[1-9]\d{0,2}\.\d\d0$"
         else:
             return
         if (doubtful := as_numpy(pc.match_substring_regex(texts, pattern))).any():
             row = int(doubtful.argmax())
             raise self.error(
                 row,
-                f"{self._field(row, column)}, which may be a fraction or over a thousand; save "
-                "the numbers with decimal points and no thousands marks",
+                f"{self._describe_field(row, column)}, which may be a fraction or over a thousand; "
+                "save the numbers with decimal points and no thousands marks",
             )
 
-    def _field(self, row: int, column: int) -> str:
+    def _describe_field(self, row: int, column: int) -> str:
+        """Describe a field and its row for a message."""
         text = shorten(self.row(row)[column])
-        return f"{self.column_name(column)} of {self.shown(row)} is {text}"
+        return f"{self.column_name(column)} of {self.row_text(row)} is {text}"
 
     def holds_numbers(self, column: int, rows: slice = slice(None)) -> bool:
+        """Return whether every field in these rows of a column is a number or is empty."""
         try:
             self._as_numbers(self.columns[column][rows])
         except pa.ArrowInvalid:
@@ -146,27 +158,29 @@ class Table:
         return True
 
     def numbers(self, column: int, least: float = -np.inf) -> np.ndarray:
-        """A column of finite numbers, as float64."""
-        texts = self.filled(column)
+        """Return a column as float64, refusing any field that is not a finite number >= `least`."""
+        texts = self.required_column(column)
         try:
             values = as_numpy(self._as_numbers(texts))
         except pa.ArrowInvalid:
-            readable = bisect.bisect(
+            first_bad_row = bisect.bisect(
                 range(1, len(self)),
                 False,
                 key=lambda stop: not self.holds_numbers(column, slice(stop)),
             )
-            values = np.r_[as_numpy(self._as_numbers(texts[:readable])), np.nan]
-        sound = np.isfinite(values) & (values >= least)
-        if sound.all():
+            values = np.r_[as_numpy(self._as_numbers(texts[:first_bad_row])), np.nan]
+        is_valid = np.isfinite(values) & (values >= least)
+        if is_valid.all():
             self._refuse_thousands(column)
             return values
-        row = int(sound.argmin())
+        row = int(is_valid.argmin())
         wanted = "a finite number" + (f" of at least {least}" if least > -np.inf else "")
-        raise self.error(row, f"{self._field(row, column)}; write {wanted} there, such as 0.5")
+        raise self.error(
+            row, f"{self._describe_field(row, column)}; write {wanted} there, such as 0.5"
+        )
 
     def matrix(self, columns: list[int]) -> np.ndarray:
-        """Columns of finite numbers, as float64."""
+        """Return some columns as a float64 matrix, refusing any field but a finite number."""
         values = np.empty((len(self), len(columns)))
         with Workers() as workers:
             if self.layout.separator != ";" and self._decimal_mark != ",":
@@ -174,7 +188,11 @@ class Table:
                 batches = [batch for batch in texts.to_batches() if len(batch)]
                 starts = np.cumsum([len(batch) for batch in batches])[:-1]
                 if all(
-                    list(workers.map(_fill, zip(np.split(values, starts), batches, strict=True)))
+                    list(
+                        workers.map(
+                            _convert_batch, zip(np.split(values, starts), batches, strict=True)
+                        )
+                    )
                 ):
                     return values
             # Column by column is slower, but reads decimal commas and finds the field at fault.
@@ -183,8 +201,11 @@ class Table:
         return values
 
 
-def _fill(task: tuple[np.ndarray, Any]) -> bool:
-    """Fill some rows from a batch of their texts. Returns whether all are plain finite numbers."""
+def _convert_batch(task: tuple[np.ndarray, Any]) -> bool:
+    """Convert a batch of strings into its rows of a matrix. The task is (rows, batch).
+
+    Returns False unless every field is a finite number without a decimal comma.
+    """
     rows, batch = task
     texts = pa.chunked_array(batch.columns)
     if texts.null_count:
@@ -198,13 +219,15 @@ def _fill(task: tuple[np.ndarray, Any]) -> bool:
 
 
 def _has_points_and_wholes(texts: Any) -> bool:
+    """Return whether some of the strings have a decimal point and some are whole numbers."""
     return holds_byte(texts, ord(".")) and any_match(texts, WHOLE)
 
 
 def parse_rows(path: str, text: bytes, layout: Layout) -> Table:
-    """Every row below the preamble that is not blank."""
-    above, start = len(layout.preamble), 0
-    for _ in range(above):
+    """Parse the rows below the preamble, leaving out blank rows and empty columns at either end."""
+    skipped_lines = len(layout.preamble)
+    start = 0
+    for _ in range(skipped_lines):
         start = text.index(b"\n", start) + 1
     quoting = layout.quoting and text.find(b'"', start) >= 0
     try:
@@ -217,15 +240,17 @@ def parse_rows(path: str, text: bytes, layout: Layout) -> Table:
             ) from None
         quoting = False  # Such files have no quoting: their quotes belong to the names.
         rows = tidy_rows(text, start, layout.separator, quoting)
-    columns = _parse(path, rows, layout, quoting)
+    columns = _parse_columns(path, rows, layout, quoting)
     while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
         columns.pop()
-    table = Table(path, layout, columns, range(above + 1, above + 1 + len(columns[0])))
+    table = Table(
+        path, layout, columns, range(skipped_lines + 1, skipped_lines + 1 + len(columns[0]))
+    )
     if all(column.null_count for column in columns):
-        table = table.keeping(reduce(pc.or_, (column.is_valid() for column in columns)))
+        table = table.filter_rows(reduce(pc.or_, (column.is_valid() for column in columns)))
     if not len(table):
         raise no_data_error(path)
-    while table.columns[0].null_count == len(table):  # A table that starts further right.
+    while table.columns[0].null_count == len(table):  # The table starts further to the right.
         table = replace(table, columns=table.columns[1:])
     return table
 
@@ -235,7 +260,12 @@ def _count_lines(rows: np.ndarray) -> int:
     return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
-def _parse(path: str, rows: np.ndarray, layout: Layout, quoting: bool) -> list[Any]:
+def _parse_columns(path: str, rows: np.ndarray, layout: Layout, quoting: bool) -> list[Any]:
+    """Parse tidied rows into columns of strings.
+
+    The parser needs the number of columns in advance, so it is run again with more columns whenever
+    a row turns out to be longer.
+    """
     widths = [layout.width]
 
     def note_longer_row(row: Any) -> str:
@@ -245,7 +275,7 @@ def _parse(path: str, rows: np.ndarray, layout: Layout, quoting: bool) -> list[A
     while (width := max(widths)) <= MAX_COLUMNS:
         if len(widths) > 1:
             widths[:] = [width := min(2 * width, MAX_COLUMNS)]
-        if width > 16:  # Each field takes room, even in a short row.
+        if width > 16:  # Every row takes memory in every column, even a short row.
             require_memory(4 * width * _count_lines(rows), f"reading {path}", "shorten its rows")
         names = [str(column) for column in range(width)]
         try:
@@ -261,7 +291,7 @@ def _parse(path: str, rows: np.ndarray, layout: Layout, quoting: bool) -> list[A
                 invalid_row_handler=note_longer_row,
                 delimiter=layout.separator,
                 quote_char='"' if quoting else False,
-                ignore_empty_lines=False,  # So that a row's place gives its line.
+                ignore_empty_lines=False,  # So that a row's index gives its line number.
                 pad_short_rows=True,
             ).columns
         except pa.ArrowInvalid as error:
