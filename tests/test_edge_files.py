@@ -103,17 +103,10 @@ def test_weights(content, weights):
     assert read_edges(write("g", content), TableFormat(), weighted=True).weights.tolist() == weights
 
 
-@pytest.mark.parametrize(
-    ("content", "notice"),
-    [
-        ("source,target,year\na,b,1999\n", "-columns 1,2,3 takes column 'year' as the weight"),
-        ("caf\xe9,a\ncafe\u0301,b\n", r"'cafe\u0301' and 'caf\xe9'; they stay apart"),
-    ],
-)
-def test_doubts_are_logged(content, notice, caplog):
+def test_a_column_that_could_be_the_weight_is_logged(caplog):
     caplog.set_level("INFO")
-    pairs(content)
-    assert notice in caplog.text
+    pairs("source,target,year\na,b,1999\n")
+    assert "columns='1,2,3' takes column 'year' as the weight" in caplog.text
 
 
 def test_a_spreadsheet_export():
@@ -147,24 +140,27 @@ def test_flags_settle_what_the_file_does_not():
         ("lonely\n" + TSV, "g:1: column 2 is empty"),
         (TSV + "\n\nlonely\n", "g:6: column 2 is empty"),
         (TSV * 200 + "a\tb\tc\n", "g:601: .* more columns"),
-        ("0\tdog\tmammal\n1\tcat\tmammal\n", r"g:1: .*'0\\tdog\\tmammal'.*-columns"),
+        ("0\tdog\tmammal\n1\tcat\tmammal\n", r"g:1: .*'0\\tdog\\tmammal'.*columns='2,3'"),
         ("1 5 9\n2 6 9\n3 9 4\n", "g:1: cannot tell"),
-        ("a b\t1\nb c\t2\n", "g:1: .*-separator"),
-        ("a b 0,5\nb c 1,5\n", "g:1: .*-separator space"),
+        ("a b\t1\nb c\t2\n", "g:1: .*separator="),
+        ("a b 0,5\nb c 1,5\n", "g:1: .*separator='space'"),
         ("a;b;1,5\nb;c;1.200\n", "g:2: .* '1.200', which may be a fraction or over a thousand"),
         ("a;b;300\nb;c;1.200\n", "g:2: .* over a thousand"),
         ("a\tb\t300\nb\tc\t1,200\n", "g:2: .* over a thousand"),
         ("a,b,n/a\nc,d,1\ne,f,2\n", "g:1: .* is 'n/a'"),
         ("source,target,weight\na,b,about 2\nc,d,1\ne,f,2\n", "g:2: .* is 'about 2'"),
-        ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', "g:2: cannot tell.*-columns 2,3"),
-        ("12 11\n" + "".join(f"{n} 0\n" for n in range(1, 12)), "g:1: .*-header 1 or 0"),
+        ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', "g:2: cannot tell.*columns='2,3'"),
+        (
+            "12 11\n" + "".join(f"{n} 0\n" for n in range(1, 12)),
+            "g:1: .*header=True or header=False",
+        ),
         (b"PK\x03\x04\x14\0", "g: is a zip archive or a workbook"),
         pytest.param(b"a\tb\n" * 10**5 + b"\xe9\tb\n", "g:100001: not utf-8", id="late"),
         ("[Term]\nid: A\nis_a:", "g: has an id or an is_a without a term"),
         ("a b\n# section\nc d\n", "g:2: a comment"),
         ('a,b\n"c,d\ne,f\n', "g:2: a quoted field"),
-        ("a\tb\né\tb\n".encode("cp1252"), "g:2: not utf-8 text.*-encoding"),
-        (TSV.encode("utf-16-le"), "g:1: .*-encoding"),
+        ("a\tb\né\tb\n".encode("cp1252"), "g:2: not utf-8 text.*encoding="),
+        (TSV.encode("utf-16-le"), "g:1: .*encoding="),
         (gzip.compress(TSV.encode())[:-9], "damaged gzip"),
         pytest.param("a\tb\n" + "x" * 2**21, "g:2: longer than the limit", id="long"),
         ("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n1 2\n", "g:2: the sizes"),

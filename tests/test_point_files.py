@@ -6,7 +6,6 @@ import pytest
 from conftest import shared, write
 
 from embedgraph.errors import EmbedgraphError
-from embedgraph.files.arrow import text_array
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.labels import read_labels, read_rated_pairs
 from embedgraph.files.neighbors import read_neighbors
@@ -27,8 +26,7 @@ def points(content, **form):
     "content",
     [
         ROWS,
-        "name,x,y\n" + ROWS + "Total,12.25,6.25\n",
-        "name,x,y\n" + ROWS + ",,\nAverage,3.06,1.56\n",
+        "name,x,y\n" + ROWS + ",,\n",
         "Trees\n\nname,x,y\n" + ROWS,
         "name,x,y,remarks\n" + ROWS.replace("\n", ",checked\n", 2),
         "name,Na,Mg\n" + ROWS,
@@ -44,29 +42,42 @@ def test_tables_as_people_save_them(content):
     assert points(content) == (NAMES, VALUES)
 
 
-@pytest.mark.parametrize("name", [None, "yew"])
-def test_a_row_that_only_equals_the_sum_of_the_others_is_kept(name, caplog):
-    above = FRAME.to_csv(index=bool(name), header=False)
-    names, values = points(above + (f"{name}," if name else "") + "12.25,6.25\n")
-    assert values == [*VALUES, [12.25, 6.25]]
-    assert names == (name and [*NAMES, name])
-    assert "remove it if it is a total" in caplog.text
+@pytest.mark.parametrize("name", ["Total", "TOTALS", "Grand total", "sum", "Average", "Mean"])
+@pytest.mark.parametrize("numbers", ["12.25,6.25", "1,2", ",6.25"])
+def test_a_last_row_named_as_a_summary_is_refused_whatever_it_holds(name, numbers):
+    with pytest.raises(
+        EmbedgraphError, match=f"p:7: .* named '{name}'.*delete that row, or rename"
+    ):
+        points(f"name,x,y\n{ROWS},,\n{name},{numbers}\n")
+
+
+def test_a_summary_is_found_in_whichever_column_holds_the_names():
+    with pytest.raises(EmbedgraphError, match="p:3: the last row is named 'Total'"):
+        points("x,name\n0.5,ash\n0.5,Total\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,x,y\n" + ROWS + "yew,12.25,6.25\n",
+        "name,x,y\n" + ROWS + "Subtotal,12.25,6.25\n",
+        "name,x,y\n" + ROWS.replace("ash", "Total") + "yew,12.25,6.25\n",
+        ROWS + "Total,12.25,6.25\n",
+        FRAME.to_csv(index=False, header=["x", "y"]) + "12.25,6.25\n",
+    ],
+)
+def test_any_other_last_row_is_a_point(content, caplog):
+    assert points(content)[1] == [*VALUES, [12.25, 6.25]]
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 def test_a_first_point_that_could_be_a_word2vec_header_is_not_dropped():
     content = "3 1\n5 6\n5 2\n8 4\n"
-    with pytest.raises(EmbedgraphError, match=r"p:1: .*-header 1 or 0"):
+    with pytest.raises(EmbedgraphError, match=r"p:1: .*header=True or header=False"):
         points(content)
     assert points(content, header=False) == (None, [[3, 1], [5, 6], [5, 2], [8, 4]])
     assert points("2 1\n7 0.5\n9 2\n", header=True) == (["7", "9"], [[0.5], [2]])
     assert points("2 1\nash 0.5\n9 2\n") == (["ash", "9"], [[0.5], [2]])
-
-
-def test_only_a_true_total_is_left_out(rng):
-    assert points(ROWS + "Total,1,2\n") == ([*NAMES, "Total"], [*VALUES, [1, 2]])
-    assert len(points("a,1,0\nb,0,1\nc,2,0\nd,0,2\ne,3,3\n")[1]) == 5
-    words = pd.DataFrame(rng.normal(size=(50_000, 2))).rename(index={49_999: "total"})
-    assert len(points(words.to_csv())[1]) == 50_000
 
 
 def test_columns_by_range_and_by_the_headings_that_r_writes():
@@ -78,10 +89,10 @@ def test_columns_by_range_and_by_the_headings_that_r_writes():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("tree,2019,2020\n" + ROWS, "p:1: .*-header 1 or 0"),
-        (FRAME.to_csv(index=False), "p:1: .*-header 1 or 0"),
-        ("label,a,b\n7,0,255\n7,3,9\n", "p:2: column 'label' may be no coordinate.*-columns 2-3"),
-        ("x,y,mass\n0.5,1,5 kg\n1.5,2,1 t\n", "p:2: column 'mass' holds text.*-columns 1-2"),
+        ("tree,2019,2020\n" + ROWS, "p:1: .*header=True or header=False"),
+        (FRAME.to_csv(index=False), "p:1: .*header=True or header=False"),
+        ("label,a,b\n7,0,255\n7,3,9\n", "p:2: column 'label' may be no coordinate.*='2-3'"),
+        ("x,y,mass\n0.5,1,5 kg\n1.5,2,1 t\n", "p:2: column 'mass' holds text.*columns='1-2'"),
         ("name,x,y\nyew,n/a,n/a\n" + ROWS, "p:2: column 'x' .* is 'n/a'"),
         ("a;1,5;1.200\nb;2,5;3\n", "p:1: .* over a thousand"),
         (b"\x89HDF\r\n\x1a\n", "p: is an HDF5 file"),
@@ -115,8 +126,6 @@ def test_vectors_saved_by_pandas(content):
 def test_errors_about_vectors_name_the_real_cause():
     with pytest.raises(EmbedgraphError, match=r"v:1: not utf-8 text; save the file as UTF-8$"):
         read_vectors(write("v", b"caf\xe9 1 2\n"))
-    with pytest.raises(EmbedgraphError, match="in another Unicode form"):
-        read_vectors(write("v", "caf\xe9 1 2\n")).of(text_array(["cafe\u0301"]))
 
 
 def test_any_negative_neighbour_is_an_unfilled_place():
