@@ -1,3 +1,5 @@
+"""LINE's CPU kernels, checked against numpy and against the distributions they should draw."""
+
 from collections import Counter
 
 import numpy as np
@@ -17,15 +19,20 @@ from embedgraph.line.settings import LineSettings
 
 
 @kernel
-def train_group(model, step, sources, targets, negatives, count, space):
-    group_kernel.train_group(model, step, sources, targets, negatives, count, space)
+def train_group(model, step, sources, targets, negatives, count, workspace):
+    """Wrap the inline function in a kernel, so that Python can call it."""
+    group_kernel.train_group(model, step, sources, targets, negatives, count, workspace)
 
 
 def reference_group(vertex, context, step, sources, targets, negatives):
+    """Apply one group's SGD step to `vertex` and `context` in place, in plain numpy."""
+
     def sigmoid(scores):
         return 1 / (1 + np.exp(-scores))
 
-    rate, negative_rate, decay = step.rate, step.rate * step.negative_weight, step.weight_decay
+    rate = step.rate
+    negative_rate = step.rate * step.negative_weight
+    decay = step.weight_decay
     pulls = rate * (1 - sigmoid((vertex[sources] * context[targets]).sum(axis=1)))
     pushes = -negative_rate * sigmoid(context[negatives] @ vertex[sources].T)
     old = np.zeros((len(negatives), vertex.shape[1]))
@@ -33,7 +40,8 @@ def reference_group(vertex, context, step, sources, targets, negatives):
         old[k] = context[node]
         context[node] = old[k] / (1 + decay * negative_rate * GROUP) + pushes[k] @ vertex[sources]
     for i, (u, v) in enumerate(zip(sources, targets, strict=True)):
-        x, y = vertex[u].copy(), context[v].copy()
+        x = vertex[u].copy()
+        y = context[v].copy()
         context[v] = y / (1 + decay * rate) + pulls[i] * x
         shrunk = x / (1 + decay * (rate + negative_rate * len(negatives)))
         vertex[u] = shrunk + pulls[i] * y + pushes[:, i] @ old
@@ -45,14 +53,22 @@ def test_a_group_matches_numpy(dimension, order, count, rng):
     width, lanes = group_kernel.row_shape(dimension)
     rows = np.zeros((2, 12, width), np.float32)
     rows[..., :dimension] = rng.normal(size=(2, 12, dimension)) / dimension**0.25
-    expected, free = rows.astype(np.float64), np.zeros(12, bool)
+    expected = rows.astype(np.float64)
+    none_frozen = np.zeros(12, bool)
     sources, targets, negatives = rng.integers(12, size=(3, 64)).astype(np.uint32)
     step = Step(0.1, 2.0, 0.03)
     model = Model(
-        rows[0], rows[order - 1], width, lanes, free, free, Constant(False), Constant(True)
+        rows[0],
+        rows[order - 1],
+        width,
+        lanes,
+        none_frozen,
+        none_frozen,
+        Constant(False),
+        Constant(True),
     )
-    space = group_kernel.make_workspace(count + 1, lanes)
-    train_group(model, step, sources, targets, negatives, count, space)
+    workspace = group_kernel.make_workspace(count + 1, lanes)
+    train_group(model, step, sources, targets, negatives, count, workspace)
     drawn = sources[:GROUP], targets[:GROUP], negatives[:count]
     reference_group(expected[0], expected[order - 1], step, *drawn)
     np.testing.assert_allclose(rows, expected, atol=3e-4)
@@ -61,14 +77,16 @@ def test_a_group_matches_numpy(dimension, order, count, rng):
 
 @kernel
 def draw(blocks, cells, cell, from_both, key, samples, batch):
+    """Fill `batch` with a cell's samples and their negatives, and return the negatives' count."""
     mixture = visit_kernel.mixture_of(blocks, cell, from_both)
-    negatives = round(samples * mixture.share)
+    negatives = round(samples * mixture.factor)
     visit_kernel.draw_samples(cells, cell, key, 0, samples, batch)
     visit_kernel.draw_negatives(blocks, mixture, ~key, 0, negatives, batch)
     return negatives
 
 
 def skewed_graph(rng, nodes=400, edges=40_000):
+    """Return random weighted edges in which the low-numbered nodes have the highest degrees."""
     pairs = (nodes * rng.random((edges, 2)) ** 2).astype(np.uint32)
     return pairs, rng.choice([0.5, 1.0, 8.0], edges)
 
@@ -81,9 +99,12 @@ def test_edges_are_drawn_by_weight_and_negatives_by_degree(directed, weighted, f
     weights = weights if weighted else np.ones(len(edges))
     settings = LineSettings(dimension=8, distribution_power=0.75, directed=directed)
     trainer = make_trainer(Graph(np.arange(400), edges, weights), settings)
-    blocks, cells, total = trainer.steps.blocks, trainer.steps.cells, 4_000_000
+    blocks = trainer.steps.blocks
+    cells = trainer.steps.cells
+    total = 4_000_000
     assert blocks.size > 1
-    pair_counts, negative_counts = np.zeros((400, 400)), np.zeros(400)
+    pair_counts = np.zeros((400, 400))
+    negative_counts = np.zeros(400)
     for cell, share in enumerate(cells.shares):
         samples = round(share * total)
         batch = visit_kernel.Batch(*np.zeros((3, 2 * samples + 16), np.uint32))
@@ -101,7 +122,8 @@ def test_edges_are_drawn_by_weight_and_negatives_by_degree(directed, weighted, f
     ):
         expected = total * wanted[wanted > 0] / wanted.sum()
         assert not counts[wanted == 0].any()
-        assert np.mean((counts[wanted > 0] - expected) ** 2 / expected) < 1.25  # Chance gives 1.
+        # This is chi-squared per degree of freedom, which is about 1 for a correct sampler.
+        assert np.mean((counts[wanted > 0] - expected) ** 2 / expected) < 1.25
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -121,9 +143,12 @@ def test_walks_end_where_the_weights_lead():
     walker = walks.make_walker(graph, directed=True)
     with Workers(3) as workers:
         pairs = walks.walk_pairs(walker, 200_000, 2, np.uint64(9), workers)
-    shares = {pair: count / 10_000 for pair, count in Counter(map(tuple, pairs.tolist())).items()}
+    frequencies = {
+        pair: count / 10_000 for pair, count in Counter(map(tuple, pairs.tolist())).items()
+    }
+    # Counts are in units of 10,000 walks. Two-step walks that begin 1 -> 3 also end at 3.
     one_step = {(0, 1): 4, (1, 2): 1, (1, 3): 3 + 3, (2, 0): 2}
-    assert shares == pytest.approx(
+    assert frequencies == pytest.approx(
         one_step | {(0, 2): 1, (0, 3): 3, (1, 0): 1, (2, 1): 2}, abs=0.08
     )
 

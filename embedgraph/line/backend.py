@@ -1,4 +1,4 @@
-"""What the driver asks of a back end."""
+"""The interface between the LINE driver and its CPU, GPU and cluster back ends."""
 
 from collections.abc import Generator
 from typing import NamedTuple, Protocol
@@ -7,25 +7,32 @@ import numpy as np
 
 
 class Report(NamedTuple):
-    """Of a stretch of training. A loss is a sample's, with its weighted negatives."""
+    """The sample count and the loss for one stretch of training.
 
-    samples: float  # Given to each of the models.
-    loss_sum: float  # Of some of them.
-    loss_count: float
+    The loss of a sample includes the weighted loss of its negatives.
+    """
+
+    samples: float  # How many samples each model trained on.
+    loss_sum: float  # The total loss of the samples that were measured, which may be only a few.
+    loss_count: float  # How many samples were measured.
 
 
 class Steps(Protocol):
-    """Holds a model for each of `settings.parts()`, and whatever it draws samples from.
+    """A back end, which holds one model for each of `settings.parts()` and trains them.
 
-    It is made from a `TrainingGraph`, a `Schedule` and any `Start`. It refuses a job that would not
-    fit in the memory that it uses.
+    A back end is built from a `TrainingGraph`, a `Schedule` and an optional `Start`. Its
+    constructor refuses a job that would not fit in memory.
     """
 
     def train(self, sweeps: range) -> Generator[Report]:
-        """Give each model these sweeps' samples, at their rates. Ctrl-C waits for a report."""
+        """Train each model on the samples of `sweeps`, at those sweeps' learning rates.
+
+        Reports must be frequent, because Ctrl-C takes effect only between them.
+        """
 
     def vertices(self, last: bool) -> np.ndarray:
-        """The models' vertex rows as stored, side by side: (nodes, dimension) float32.
+        """Return the models' vertex rows side by side, as (nodes, dimension) float32.
 
-        The caller may overwrite them. After the `last` call nothing more is asked.
+        The rows are as stored, without any final scaling, and the caller may overwrite them. `last`
+        promises that no call follows, so the back end may release its models.
         """

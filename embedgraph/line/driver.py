@@ -1,4 +1,4 @@
-"""The LINE driver: checkpoints, the watch for divergence, and the finish of the vectors."""
+"""The LINE driver, which pauses for checkpoints, detects divergence and scales the vectors."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,7 +12,8 @@ from embedgraph.line.model import stored_scale
 from embedgraph.line.plan import Schedule
 from embedgraph.start import Start
 
-LARGEST_VALUE = 1e4  # No sound run comes near this, nor near the next.
+# A run has diverged if a coordinate or the loss reaches its limit. No sound run comes near them.
+LARGEST_VALUE = 1e4
 LARGEST_LOSS_PER_PAIR = 100.0
 DIVERGED = "training diverged, and no vectors were kept; lower the learning rate"
 
@@ -20,6 +21,8 @@ Progress = Callable[[float, float], object]
 
 
 class LineTrainer:
+    """Runs a back end through a schedule, and turns its rows into the output vectors."""
+
     def __init__(self, steps: Steps, schedule: Schedule, start: Start | None) -> None:
         self.steps = steps
         self.schedule = schedule
@@ -29,16 +32,23 @@ class LineTrainer:
         self.loss = 0.0
 
     def run(self, interval: int, progress: Progress) -> Iterator[int]:
-        """Train, yielding the epochs done every `interval`. `progress` gets samples and loss."""
-        total, per_epoch = self.schedule.sweeps, self.schedule.sweeps_per_epoch
-        pause = interval * per_epoch if interval > 0 else total + 1
-        for first in range(0, total, pause):
-            with closing(self.steps.train(range(first, min(first + pause, total)))) as reports:
+        """Train, pausing every `interval` epochs to yield the number of epochs done.
+
+        An `interval` of 0 never pauses. After each report from the back end, `progress` is called
+        with the number of new samples and the latest mean loss.
+        """
+        total = self.schedule.sweeps
+        per_epoch = self.schedule.sweeps_per_epoch
+        sweeps_per_pause = interval * per_epoch if interval > 0 else total + 1
+        for first in range(0, total, sweeps_per_pause):
+            with closing(
+                self.steps.train(range(first, min(first + sweeps_per_pause, total)))
+            ) as reports:
                 for report in reports:
                     self._note_loss(report)
                     progress(report.samples, self.loss)
-            if first + pause <= total:
-                yield (first + pause) // per_epoch
+            if first + sweeps_per_pause <= total:
+                yield (first + sweeps_per_pause) // per_epoch
 
     def train(self, progress: Progress = lambda samples, loss: None) -> None:
         """Train to the end without a pause."""
@@ -46,15 +56,20 @@ class LineTrainer:
             pass
 
     def _note_loss(self, report: Report) -> None:
+        """Update the mean loss from a report, and raise an error if training has diverged."""
         if report.loss_count:
             self.loss = float(report.loss_sum / report.loss_count)
-        pairs = 1 + self.settings.number_negatives * self.settings.negative_weight
-        if not self.loss < LARGEST_LOSS_PER_PAIR * pairs:
+        pair_weight = 1 + self.settings.number_negatives * self.settings.negative_weight
+        if not self.loss < LARGEST_LOSS_PER_PAIR * pair_weight:
             raise EmbedgraphError(DIVERGED)
 
     def vectors(self, last: bool = False) -> np.ndarray:
-        """The vectors as they stand. The `last` call saves a copy by using up the model."""
-        settings, vectors = self.settings, self.steps.vertices(last)
+        """Return the current vectors, scaled as the settings ask.
+
+        With `last`, the model's own memory may be reused to avoid a copy, so training cannot go on.
+        """
+        settings = self.settings
+        vectors = self.steps.vertices(last)
         if not (vectors.min() > -LARGEST_VALUE and vectors.max() < LARGEST_VALUE):
             raise EmbedgraphError(DIVERGED)
         if settings.order == "both":

@@ -1,7 +1,7 @@
-"""What every back end trains on and follows: the graph, its blocks and the schedule of sweeps.
+"""The inputs common to all back ends: the graph with its blocks, and the schedule of sweeps.
 
-A sweep has one rate, and at most an epoch's samples: a visit that goes over its cell's edges
-several times costs quality.
+A sweep visits every cell of the grid once, at a single learning rate. It has at most one epoch's
+samples, because quality drops when a visit goes over its cell's edges several times.
 """
 
 import logging
@@ -17,11 +17,15 @@ from embedgraph.line.weights import relative
 
 log = logging.getLogger(__name__)
 
-SWEEPS_WANTED = 4, 32  # In a short run: few make the rate fall in jumps, many make visits tiny.
-PRODUCTS_PER_STRETCH = 1e9  # About a tenth of a second for a thread.
+# The range for the number of sweeps that a short run aims at. With too few, the learning rate falls
+# in large jumps. With too many, each visit is tiny.
+SWEEPS_WANTED = 4, 32
+PRODUCTS_PER_STRETCH = 1e9  # A thread does this many in about a tenth of a second.
 
 
 class TrainingGraph(NamedTuple):
+    """A graph prepared for sampling, with its noise distribution and its blocks."""
+
     edges: np.ndarray  # As they were listed: `settings.directed` says whether they go both ways.
     weights: np.ndarray | None  # Above 0 and at most 1, or None if all are equal.
     noise: np.ndarray  # Each node's weight as a negative.
@@ -34,6 +38,8 @@ class TrainingGraph(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
+    """The division of a run's samples into sweeps of equal size."""
+
     settings: LineSettings
     samples: float
     sweeps: int
@@ -44,39 +50,53 @@ class Schedule:
         return self.samples / max(self.sweeps, 1)
 
     def rates(self, sweeps: range) -> np.ndarray:
+        """Return the learning rate of each of `sweeps`."""
         numbers = np.arange(sweeps.start, sweeps.stop)
-        epochs, progress = numbers // self.sweeps_per_epoch, (numbers + 0.5) / self.sweeps
+        epochs = numbers // self.sweeps_per_epoch
+        progress = (numbers + 0.5) / self.sweeps
         return self.settings.learning_rate(epochs, progress).astype(np.float64)
 
 
 def stretch_samples(settings: LineSettings) -> float:
-    """How many samples a thread may train on before it must return to Python."""
+    """Return how many samples a thread may train on before it must return to Python.
+
+    Only Python can report progress and notice Ctrl-C.
+    """
     return PRODUCTS_PER_STRETCH / ((2 * settings.dimension + 32) * (settings.number_negatives + 2))
 
 
 def training_graph(
     edges: np.ndarray, weights: np.ndarray | None, node_count: int, settings: LineSettings
 ) -> TrainingGraph:
-    """`weights`, if any, are above 0. Repeated edges add up."""
+    """Compute the noise distribution and the blocks, and warn of nodes that cannot be trained.
+
+    `weights`, if given, must be above 0. The weights of repeated edges add up.
+    """
     weights = relative(weights)
     outgoing, incoming = grid.degrees(edges, weights, node_count)
     degrees = outgoing + incoming
-    learners = outgoing if settings.directed and settings.order != "1" else degrees
-    if untrained := np.count_nonzero(learners == 0):
-        remedy = "; undirected edges would reach them" if (degrees[learners == 0] > 0).any() else ""
+    trained_degrees = outgoing if settings.directed and settings.order != "1" else degrees
+    if untrained := np.count_nonzero(trained_degrees == 0):
+        remedy = (
+            "; undirected edges would reach them"
+            if (degrees[trained_degrees == 0] > 0).any()
+            else ""
+        )
         log.warning(
             f"{untrained} of {node_count} nodes have no edge from them, and stay untrained{remedy}."
         )
     noise = (degrees / degrees.max()) ** settings.distribution_power
     if settings.directed:
-        blocks = grid.deal_blocks(outgoing, incoming, noise, len(edges))
+        blocks = grid.split_into_blocks(outgoing, incoming, noise, len(edges))
     else:
-        blocks = grid.deal_blocks(degrees, degrees, noise, 2 * len(edges))
+        blocks = grid.split_into_blocks(degrees, degrees, noise, 2 * len(edges))
     return TrainingGraph(edges, weights, noise, blocks)
 
 
 def make_schedule(graph: TrainingGraph, settings: LineSettings) -> Schedule:
-    edge_count, cell_count = len(graph.edges), graph.blocks.size**2
+    """Choose the number of sweeps, keeping each visit short enough to be interrupted soon."""
+    edge_count = len(graph.edges)
+    cell_count = graph.blocks.size**2
     samples = settings.sample_count(edge_count)
     epochs = samples / edge_count
     wanted = np.clip(samples / cell_count / grid.EDGES_PER_CELL, *SWEEPS_WANTED)

@@ -1,4 +1,4 @@
-"""Pairs of a source and the end of a short random walk from it."""
+"""Training pairs made of a source node and the end of a short random walk from it."""
 
 import math
 from collections.abc import Iterator
@@ -16,19 +16,22 @@ from embedgraph.line import grid
 from embedgraph.line.plan import Schedule, TrainingGraph
 from embedgraph.line.weights import as_copies
 
-LEAST_WALKS = 2**20  # Drawn at a time.
-WALKS_AT_ONCE = 256  # They step side by side, so that their misses in memory overlap.
+LEAST_WALKS = 2**20  # At least this many walks are drawn at a time, if the run needs so many.
+WALKS_AT_ONCE = 256  # This many walks advance together, so that their cache misses overlap.
 STEPS_PER_SLICE = 2**20
 
 
 class Walker(NamedTuple):
+    """A graph's adjacency lists, with the alias tables to draw the steps of a walk by weight."""
+
     starts: np.ndarray  # Where each node's edges begin.
-    edges: np.ndarray  # Sorted by source.
-    first_steps: np.ndarray  # The alias table of all edges, or empty if they weigh the same.
-    later_steps: np.ndarray  # Likewise, one for each node.
+    edges: np.ndarray  # (edges, 2), sorted by source.
+    first_step_table: np.ndarray  # One alias table over all edges, or empty if all weigh the same.
+    later_step_tables: np.ndarray  # An alias table over each node's edges, or empty likewise.
 
 
 def make_walker(graph: TrainingGraph, directed: bool) -> Walker:
+    """Sort the edges by source and build their alias tables. Undirected edges go both ways."""
     edges, weights = as_copies(graph.edges, graph.weights)
     if not directed:
         edges = both_ways(edges)
@@ -41,15 +44,19 @@ def make_walker(graph: TrainingGraph, directed: bool) -> Walker:
     return Walker(starts, edges.take(order, 0), alias_table(weights), alias_tables(weights, starts))
 
 
-def _sweeps_per_drawing(schedule: Schedule) -> int:
+def _sweeps_per_walk_draw(schedule: Schedule) -> int:
+    """Return how many sweeps train on one draw of walks. Without walks, that is all of them."""
     if schedule.settings.walk_length == 1:
         return schedule.sweeps
     return math.ceil(LEAST_WALKS / max(schedule.samples_per_sweep, 1))
 
 
-def sweeps_sharing_walks(schedule: Schedule, sweeps: range) -> Iterator[tuple[int, range]]:
-    """Each sweep at which walks are drawn, with those of `sweeps` that use them."""
-    step = _sweeps_per_drawing(schedule)
+def sweeps_by_walk_draw(schedule: Schedule, sweeps: range) -> Iterator[tuple[int, range]]:
+    """Split `sweeps` into runs that train on the same walks.
+
+    Each item is the sweep at which the walks are drawn, and those of `sweeps` that use them.
+    """
+    step = _sweeps_per_walk_draw(schedule)
     for first in range(sweeps.start // step * step, sweeps.stop, step):
         yield first, range(max(first, sweeps.start), min(first + step, sweeps.stop))
 
@@ -57,28 +64,32 @@ def sweeps_sharing_walks(schedule: Schedule, sweeps: range) -> Iterator[tuple[in
 def walked_cells(
     walker: Walker, blocks: grid.Blocks, schedule: Schedule, sweep: int, workers: Workers
 ) -> grid.Cells:
-    """The walks drawn at a sweep, as the edges of the grid."""
-    samples = min(_sweeps_per_drawing(schedule) * schedule.samples_per_sweep, schedule.samples)
+    """Draw the walks that begin to be used at `sweep`, and sort their pairs into cells."""
+    samples = min(_sweeps_per_walk_draw(schedule) * schedule.samples_per_sweep, schedule.samples)
     key = stream_key(schedule.settings.seed, 0, sweep)
     pairs = walk_pairs(walker, math.ceil(samples), schedule.settings.walk_length, key, workers)
     return grid.sort_into_cells(blocks, pairs, None, False)
 
 
 def walk_pairs(
-    walker: Walker, count: int, longest: int, key: np.uint64, workers: Workers
+    walker: Walker, count: int, walk_length: int, key: np.uint64, workers: Workers
 ) -> np.ndarray:
-    """Each length from 1 to `longest` is as likely. A walk that meets a dead end stops there."""
+    """Return the first and last nodes of `count` random walks, as a (count, 2) array.
+
+    Each length from 1 to `walk_length` is equally likely. A walk stops early at a dead end.
+    """
     pairs = np.empty((count, 2), np.uint32)
 
     def run(part: slice) -> None:
-        _walk(walker, longest, key, part.start, pairs[part], np.empty(WALKS_AT_ONCE, np.int64))
+        _walk(walker, walk_length, key, part.start, pairs[part], np.empty(WALKS_AT_ONCE, np.int64))
 
-    workers.run(run, workers.slices(count, STEPS_PER_SLICE // longest))
+    workers.run(run, workers.slices(count, STEPS_PER_SLICE // walk_length))
     return pairs
 
 
 @inline
-def _choose(table: np.ndarray, start: int, count: int, bits: Any) -> int:
+def _draw_edge(table: np.ndarray, start: int, count: int, bits: Any) -> int:
+    """Draw one of the `count` edges from index `start`, uniformly if `table` is empty."""
     if len(table):
         return draw_one(table, start, count, bits)
     return start + below(bits, count)
@@ -86,27 +97,41 @@ def _choose(table: np.ndarray, start: int, count: int, bits: Any) -> int:
 
 @kernel
 def _walk(
-    walker: Walker, longest: int, key: Any, first: int, pairs: np.ndarray, places: np.ndarray
+    walker: Walker,
+    walk_length: int,
+    key: Any,
+    first: int,
+    pairs: np.ndarray,
+    last_edges: np.ndarray,
 ) -> None:
-    """Walk number n takes n % longest + 1 steps. `places` holds each walk's latest edge."""
-    edges, starts = simd.with_width(walker.edges, 2), walker.starts
+    """Overwrite the (walks, 2) `pairs` with the ends of the walks numbered from `first`.
+
+    Walk n takes n % walk_length + 1 steps, and depends only on `key` and n. `last_edges` is scratch
+    space for the index of the latest edge of each of `WALKS_AT_ONCE` walks.
+    """
+    edges = simd.with_width(walker.edges, 2)
+    starts = walker.starts
     for at in range(0, len(pairs), WALKS_AT_ONCE):
-        count, number = min(WALKS_AT_ONCE, len(pairs) - at), first + at
+        count = min(WALKS_AT_ONCE, len(pairs) - at)
+        number = first + at
         for i in range(count):
-            places[i] = _choose(
-                walker.first_steps, 0, len(edges), random_bits(key, (number + i) * longest)
+            last_edges[i] = _draw_edge(
+                walker.first_step_table, 0, len(edges), random_bits(key, (number + i) * walk_length)
             )
-            simd.prefetch(edges, places[i])
+            simd.prefetch(edges, last_edges[i])
         for i in range(count):
-            pairs[at + i, 0] = edges[unsigned(places[i]), 0]
-        for lane in range(min(longest, count)):
-            for step in range(1, (number + lane) % longest + 1):
-                for i in range(lane, count, longest):
-                    node = edges[unsigned(places[i]), 1]
+            pairs[at + i, 0] = edges[unsigned(last_edges[i]), 0]
+        # Walks that are `walk_length` apart have the same length, so they advance together.
+        for phase in range(min(walk_length, count)):
+            for step in range(1, (number + phase) % walk_length + 1):
+                for i in range(phase, count, walk_length):
+                    node = edges[unsigned(last_edges[i]), 1]
                     start, stop = starts[node], starts[node + unsigned(1)]
                     if stop > start:
-                        bits = random_bits(key, (number + i) * longest + step)
-                        places[i] = _choose(walker.later_steps, start, stop - start, bits)
-                        simd.prefetch(edges, places[i])
+                        bits = random_bits(key, (number + i) * walk_length + step)
+                        last_edges[i] = _draw_edge(
+                            walker.later_step_tables, start, stop - start, bits
+                        )
+                        simd.prefetch(edges, last_edges[i])
         for i in range(count):
-            pairs[at + i, 1] = edges[unsigned(places[i]), 1]
+            pairs[at + i, 1] = edges[unsigned(last_edges[i]), 1]

@@ -1,8 +1,8 @@
-"""Edge weights as the samplers want them, and the tempering of skewed ones.
+"""Preparation of edge weights for sampling, and the tempering of skewed weights.
 
 Samples are drawn by weight, so a few heavy edges can take nearly all of them and leave most nodes
-untrained. Tempering prevents that. It looks only at ratios of weights, so their unit has no
-effect, and it leaves weights of modest spread as they are.
+untrained. Tempering prevents that. It looks only at ratios of weights, so their unit has no effect,
+and it leaves weights of modest spread as they are.
 """
 
 import logging
@@ -16,34 +16,36 @@ from embedgraph.line import grid
 
 log = logging.getLogger(__name__)
 
-# Among the heavy edges, going to a quarter of the rank may multiply the weight by this much.
+# With the heaviest edge first, the weight at rank r / 4 may be this multiple of that at rank r.
 STEEPEST_TAIL = 3.0
-# An edge may weigh this multiple of the mean. In a dense graph many edges can be negligible without
-# harm, so there it may weigh more, as long as the samples spread over this many edges a node.
+# An edge may weigh up to this multiple of the mean weight.
 MOST_TIMES_MEAN = 3
+# In a dense graph, many edges can be negligible without harm. An edge may then weigh more, as long
+# as the samples still spread over this many edges per node.
 FEWEST_EDGES_PER_NODE = 3
 # A node's edges weigh on average at least this fraction of the mean of all edges.
 LEAST_NODE_MEAN = 0.25
-# Copies of edges may stand for weights up to this mean count, if they misplace at most this
-# fraction of the samples.
+# Repeated edges may replace weights if an edge needs at most this many copies on average.
 MOST_COPIES = 2
+# Rounding to whole copies may move at most this share of the samples to other edges.
 COPY_TOLERANCE = 1e-3
 
 
 def without_zeros(
     edges: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The edges that weigh anything, and their weights."""
+    """Drop the edges of weight 0 with a warning, and raise an error if no edge is left."""
     if weights is not None and not weights.all():
         log.warning(f"dropped {np.count_nonzero(weights == 0)} edges of weight 0.")
-        edges, weights = edges[weights > 0], weights[weights > 0]
+        edges = edges[weights > 0]
+        weights = weights[weights > 0]
     if not len(edges):
         raise EmbedgraphError("the graph has no edge with a weight above 0")
     return edges, weights
 
 
 def relative(weights: np.ndarray | None) -> np.ndarray | None:
-    """The weights over the largest, whose sums cannot overflow, or None if all are equal."""
+    """Divide the weights by the largest, so that sums cannot overflow. Equal weights give None."""
     if weights is None or weights.min() == weights.max():
         return None
     scaled = weights / weights.max()
@@ -53,10 +55,10 @@ def relative(weights: np.ndarray | None) -> np.ndarray | None:
 def as_copies(
     edges: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Repeated edges in place of weights that are small whole multiples of the least, if they are.
+    """Replace the weights with repeated edges, if they are small whole multiples of the least.
 
     Merging the repeated lines of an unweighted graph gives such weights. Walks on the copies need
-    no alias tables, which saves a miss in memory at each step.
+    no alias tables, which saves a cache miss at each step. Other weights are returned unchanged.
     """
     if weights is None or weights.mean() > MOST_COPIES * weights.min():
         return edges, weights
@@ -68,20 +70,20 @@ def as_copies(
 
 
 def rounded(weights: np.ndarray) -> np.ndarray:
-    """The weights over the largest, to the precision of float32.
+    """Divide the weights by the largest, and round them to the precision of float32.
 
-    Sums taken in another order or unit differ in their last bits. That would break ties between
-    nodes' degrees differently, and so give other vectors for the same graph.
+    Sums taken in another order or unit differ in their last bits. Without rounding, that would
+    break ties between nodes' degrees differently, and so give other vectors for the same graph.
     """
     scaled = (weights / weights.max()).astype(np.float32)
     return np.maximum(scaled, np.finfo(np.float32).tiny, dtype=np.float64)
 
 
 def tempered(edges: np.ndarray, weights: np.ndarray, directed: bool) -> np.ndarray:
-    """Weights for distinct edges under which every node gets enough samples.
+    """Return weights for the distinct `edges` under which every node gets enough samples.
 
-    A root shortens a heavy tail, a cap stops the outliers that are left, and a last step raises
-    the edges of nodes that have only light ones.
+    First, a power below 1 shortens a heavy tail. Then a cap limits the outliers that remain. Last,
+    the edges of nodes that have only light edges are scaled up.
     """
     if weights.max() <= weights.min() * min(STEEPEST_TAIL, MOST_TIMES_MEAN, 1 / LEAST_NODE_MEAN):
         return weights  # No step can change these, and a large unweighted graph is spared the work.
@@ -104,16 +106,20 @@ def tempered(edges: np.ndarray, weights: np.ndarray, directed: bool) -> np.ndarr
 
 
 def _node_totals(edges: np.ndarray, weights: np.ndarray | None, directed: bool) -> np.ndarray:
-    """Two rows: each node's weight as a source and as a target, which are one if undirected."""
+    """Return each node's weight as a source and as a target, as a (2, nodes) array.
+
+    In an undirected graph, both rows hold the sum of the two.
+    """
     totals = grid.degrees(edges, weights, int(edges.max()) + 1)
     return totals if directed else totals + totals[::-1]
 
 
 def _tail_power(ascending: np.ndarray, node_count: int) -> float:
-    """The power, at most 1, under which the weights' tail is no steeper than `STEEPEST_TAIL`.
+    """Return the power, at most 1, that makes the tail no steeper than `STEEPEST_TAIL`.
 
-    The tail is measured between two ranks, so a few outliers do not flatten all other weights. Both
-    lie among the heaviest edges, one for each node, so a mass of negligible edges does not either.
+    Steepness is the ratio of the weights at two ranks, so a few outliers cannot cause all other
+    weights to be flattened. Both ranks lie among the `node_count` heaviest edges, so a mass of
+    negligible edges cannot cause that either.
     """
     rank = min(node_count, len(ascending) // 2)
     steepness = math.log(ascending[-1 - rank // 4]) - math.log(ascending[-1 - rank])
@@ -121,12 +127,13 @@ def _tail_power(ascending: np.ndarray, node_count: int) -> float:
 
 
 def _cap(ascending: np.ndarray, node_count: int) -> float:
-    """The largest cap under which no edge has more than its allowed share of the total weight.
+    """Return the largest cap under which no edge exceeds its allowed share of the total weight.
 
-    For a share of 1 / m with the k heaviest edges capped, cap = (k cap + the rest) / m. Solving
-    that for each k under m gives candidates, and the least of them is the one that holds.
+    If that share is 1 / m and the k heaviest edges are capped, then cap = (k * cap + uncapped
+    total) / m. Solving this for each k below m gives one candidate, and the least candidate is the
+    true cap.
     """
     spread_over = min(len(ascending) / MOST_TIMES_MEAN, FEWEST_EDGES_PER_NODE * node_count)
     capped_counts = np.arange(math.ceil(spread_over))
-    rests = np.cumsum(ascending)[-1 - capped_counts]
-    return float(np.min(rests / (spread_over - capped_counts)))
+    uncapped_totals = np.cumsum(ascending)[-1 - capped_counts]
+    return float(np.min(uncapped_totals / (spread_over - capped_counts)))

@@ -1,3 +1,5 @@
+"""LINE's CUDA kernel, checked against numpy on the same random draws."""
+
 import numpy as np
 import pytest
 from scipy.special import expit, log_expit
@@ -17,17 +19,20 @@ pytestmark = pytest.mark.usefixtures("both_ways")
 
 @kernel
 def fill_draws(table, key, into):
+    """Overwrite `into` with the first draws from an alias table in the random stream `key`."""
     for number in range(len(into)):
         into[number] = draw_one(table, 0, len(table), random_bits(key, number))
 
 
 def draws(weights, key, count):
+    """Return the `count` indices that the GPU draws by weight from the random stream `key`."""
     into = np.empty(count, np.int64)
     fill_draws(alias_table(weights), key, into)
     return into
 
 
 def drawn_pairs(graph, settings, key, count):
+    """Return the first `count` training pairs that the GPU should draw."""
     if settings.walk_length > 1:
         walker = walks.make_walker(graph, settings.directed)
         return walks.walk_pairs(walker, count, settings.walk_length, key, Workers(1))
@@ -38,26 +43,34 @@ def drawn_pairs(graph, settings, key, count):
 
 
 def reference_changes(vertex, context, pairs, negatives, rates, settings):
-    """What the groups add to both matrices if none sees another's moves, and the mean loss."""
-    changes, losses = np.zeros((2, *vertex.shape)), []
-    weight, decay = settings.negative_weight, settings.weight_decay
-    for (sources, targets), others, rate in zip(pairs.mT, negatives, rates, strict=True):
-        x, y, z = vertex[sources], context[targets], context[others]
-        pulls, pushes = rate * expit(-(x * y).sum(axis=1)), rate * weight * expit(z @ x.T)
+    """Return both matrices' changes and the mean loss, if no group sees another's updates."""
+    changes = np.zeros((2, *vertex.shape))
+    losses = []
+    weight = settings.negative_weight
+    decay = settings.weight_decay
+    for (sources, targets), negative_nodes, rate in zip(pairs.mT, negatives, rates, strict=True):
+        x = vertex[sources]
+        y = context[targets]
+        z = context[negative_nodes]
+        pulls = rate * expit(-(x * y).sum(axis=1))
+        pushes = rate * weight * expit(z @ x.T)
         losses += [*-log_expit((x * y).sum(axis=1)) - weight * log_expit(-z @ x.T).sum(axis=0)]
 
-        def lost(pairs_weight, rate=rate):
+        def shrinkage(pairs_weight, rate=rate):
             return 1 - 1 / (1 + decay * rate * pairs_weight)
 
-        own = pulls[:, None] * y - pushes.T @ z - lost(1 + weight * len(z)) * x
-        np.add.at(changes[0], sources, own)
-        np.add.at(changes[1], targets, pulls[:, None] * x - lost(1) * y)
-        np.add.at(changes[1], others, -pushes @ x - lost(weight * len(x)) * z)
+        source_changes = pulls[:, None] * y - pushes.T @ z - shrinkage(1 + weight * len(z)) * x
+        np.add.at(changes[0], sources, source_changes)
+        np.add.at(changes[1], targets, pulls[:, None] * x - shrinkage(1) * y)
+        np.add.at(changes[1], negative_nodes, -pushes @ x - shrinkage(weight * len(x)) * z)
     return changes, np.mean(losses)
 
 
 def check_against_numpy(rng, *, nodes=300, samples=203, weighted=False, frozen=(), **options):
-    """At a rate so low that the order of the groups, which is the GPU's to choose, hardly tells."""
+    """Train on the GPU, and compare the changes to the rows and the loss with the reference.
+
+    The GPU trains the groups in any order, so the learning rate is set too low for that to matter.
+    """
     rates = {"start_lr": 4e-4, "end_lr": 1e-4}
     usual = {"samples": samples / 1e6, "negative_weight": 1.5, "weight_decay": 0.3} | rates
     settings = LineSettings(
@@ -66,11 +79,13 @@ def check_against_numpy(rng, *, nodes=300, samples=203, weighted=False, frozen=(
     edges = (nodes * rng.random((2 * nodes, 2)) ** 1.3).astype(np.uint32)
     weights = rng.choice([0.5, 1.0, 8.0], len(edges)) if weighted else None
     graph = training_graph(edges, weights, nodes, settings)
-    schedule, frozen = make_schedule(graph, settings), np.array(frozen, int)
+    schedule = make_schedule(graph, settings)
+    frozen = np.array(frozen, int)
     start = Start(frozen, np.zeros((len(frozen), settings.dimension)), frozen=True)
     steps = cuda_steps.CudaSteps(graph, schedule, start)
 
-    (model,), order = steps.models, int(settings.order)
+    (model,) = steps.models
+    order = int(settings.order)
     matrices = model.arguments["vertex"], model.arguments["context"]
     for matrix in matrices:
         values = rng.normal(size=matrix.shape) / settings.dimension**0.25

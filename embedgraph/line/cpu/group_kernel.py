@@ -1,8 +1,10 @@
-"""One step of LINE for a group of samples that share their negatives.
+"""One SGD step of LINE for a group of samples that all use the same negatives.
 
-Sharing makes the step two small matrix products, and reads each negative's row once, not GROUP
-times. All scores are taken first; the rows then move one after another, so none loses an update
-when a node occurs twice.
+With common negatives, the step is two small matrix products, and each negative's row is read once
+instead of GROUP times. All scores are computed first. The rows are then updated one after another,
+so no update is lost when a node occurs twice.
+
+A row is processed in chunks, each of which is one SIMD vector of `lanes` values.
 """
 
 from typing import NamedTuple
@@ -15,40 +17,44 @@ from embedgraph.compute.jit import inline, unsigned
 from embedgraph.compute.memory import aligned_zeros, round_up
 from embedgraph.compute.simd import Vector, load, prefetch_to_write, store
 
-GROUP = 8
-LINE = 16  # float32 values in a cache line.
-WIDEST_CHUNK = 64  # Two of these are what the 16 registers of AVX2 can hold.
-SATURATION = 7.29  # Where the approximation of the sigmoid reaches 0 and 1.
+GROUP = 8  # Samples in a group.
+CACHE_LINE_VALUES = 16  # float32 values in a cache line.
+WIDEST_CHUNK = 64  # Two chunks of this width fill the 16 registers of AVX2.
+SATURATION = 7.29  # At ± this score, the approximate sigmoid reaches 1 and 0.
 
 
 @holds_constants
 class Model(NamedTuple):
-    """Rows of float32, padded with zeros to a whole number of chunks."""
+    """The (nodes, width) float32 matrices of one order, zero-padded to whole chunks."""
 
     vertex: np.ndarray
-    context: np.ndarray  # The same array for the first order.
+    context: np.ndarray  # In first order, this is the same array as `vertex`.
     width: Constant
     lanes: Constant  # The width of a chunk.
-    frozen_vertex: np.ndarray
+    frozen_vertex: np.ndarray  # A mask of the vertex rows that must not move.
     frozen_context: np.ndarray
-    any_frozen: Constant
-    decays: Constant
+    any_frozen: Constant  # If false, the tests for frozen rows are compiled out.
+    decays: Constant  # If false, weight decay is compiled out.
 
 
 class Step(NamedTuple):
+    """The learning rate and the loss's coefficients for one SGD step."""
+
     rate: float
     negative_weight: float
     weight_decay: float
 
 
 class Workspace(NamedTuple):
-    scores: np.ndarray  # (1 + negatives, GROUP): the targets', then each negative's.
+    """One thread's scratch arrays for `train_group`."""
+
+    scores: np.ndarray  # (1 + negatives, GROUP): a row for the targets, then one per negative.
     errors: np.ndarray  # The same shape: rate * weight * (label - sigmoid(score)).
-    old_negatives: np.ndarray
+    old_negatives: np.ndarray  # (negatives, lanes): one chunk of each negative, before its update.
 
 
 def row_shape(dimension: int) -> tuple[Constant, Constant]:
-    """The `width` and `lanes` of a `Model`."""
+    """Return the padded `width` of a row of this dimension, and the `lanes` in each chunk."""
     chunks = -(-dimension // WIDEST_CHUNK)
     lanes = round_up(-(-dimension // chunks), GROUP)
     return Constant(chunks * lanes), Constant(lanes)
@@ -61,7 +67,10 @@ def make_workspace(most_negatives: int, lanes: int) -> Workspace:
 
 @inline
 def _sigmoid(scores: Vector) -> Vector:
-    """By a Padé approximant, within 0.0007. The original's table has steps of 0.003."""
+    """Approximate the sigmoid within 0.0007, by a Padé approximant.
+
+    For comparison, the lookup table of the original C++ program has steps of 0.003.
+    """
     x = simd.minimum(simd.maximum(scores, -SATURATION), SATURATION)
     q = x * x
     return 0.5 + x * (3780.0 + q * (105.0 + q * 0.25)) / (15120.0 + q * (1680.0 + q * 15.0))
@@ -69,7 +78,9 @@ def _sigmoid(scores: Vector) -> Vector:
 
 @inline
 def _negative_scores(model: Model, sources: np.ndarray, negative: int) -> Vector:
-    x, s0 = simd.with_width(model.vertex, model.width), simd.splat(np.float32(0), GROUP)
+    """Return the dot products of one negative's context row with the first GROUP sources."""
+    x = simd.with_width(model.vertex, model.width)
+    s0 = simd.splat(np.float32(0), GROUP)
     s1 = s2 = s3 = s4 = s5 = s6 = s7 = s0
     for at in range(0, model.width, GROUP):
         y = load(simd.with_width(model.context, model.width), (negative, at), GROUP)
@@ -85,7 +96,8 @@ def _negative_scores(model: Model, sources: np.ndarray, negative: int) -> Vector
 
 
 @inline
-def _products(model: Model, source: int, target: int) -> Vector:
+def _partial_dot(model: Model, source: int, target: int) -> Vector:
+    """Return GROUP partial sums, whose total is the dot product of a source and a target."""
     sums = simd.splat(np.float32(0), GROUP)
     for at in range(0, model.width, model.lanes):
         x = load(simd.with_width(model.vertex, model.width), (source, at), model.lanes)
@@ -96,24 +108,28 @@ def _products(model: Model, source: int, target: int) -> Vector:
 
 @inline
 def _target_scores(model: Model, sources: np.ndarray, targets: np.ndarray) -> Vector:
-    """Pair by pair: side by side, the sixteen rows' addresses would not fit in registers."""
+    """Return the dot product of each of the first GROUP sources with its own target.
+
+    The pairs are taken one at a time, because sixteen row addresses would not fit in registers.
+    """
     return simd.totals(
         (
-            _products(model, sources[0], targets[0]),
-            _products(model, sources[1], targets[1]),
-            _products(model, sources[2], targets[2]),
-            _products(model, sources[3], targets[3]),
-            _products(model, sources[4], targets[4]),
-            _products(model, sources[5], targets[5]),
-            _products(model, sources[6], targets[6]),
-            _products(model, sources[7], targets[7]),
+            _partial_dot(model, sources[0], targets[0]),
+            _partial_dot(model, sources[1], targets[1]),
+            _partial_dot(model, sources[2], targets[2]),
+            _partial_dot(model, sources[3], targets[3]),
+            _partial_dot(model, sources[4], targets[4]),
+            _partial_dot(model, sources[5], targets[5]),
+            _partial_dot(model, sources[6], targets[6]),
+            _partial_dot(model, sources[7], targets[7]),
         )
     )
 
 
 @inline
 def _prefetch_chunk(rows: np.ndarray, node: int, column: int, lanes: int) -> None:
-    for offset in range(0, lanes, LINE):
+    """Prefetch, for writing, the `lanes` values of a node's row that begin at `column`."""
+    for offset in range(0, lanes, CACHE_LINE_VALUES):
         prefetch_to_write(rows, (node, column + offset))
 
 
@@ -125,25 +141,29 @@ def train_group(
     targets: np.ndarray,
     negatives: np.ndarray,
     count: int,
-    space: Workspace,
+    workspace: Workspace,
 ) -> None:
-    """Train on the first GROUP sources and targets, and the first `count` negatives.
+    """Take one SGD step on the first GROUP sources and targets, and the first `count` negatives.
 
-    The rows of the group after these, in the same arrays, are fetched meanwhile.
+    `sources`, `targets` and `negatives` are 1-D arrays of node numbers. The step updates those
+    nodes' rows in `model`, unless they are frozen, and overwrites `workspace`. The scores from
+    before the step are left in `workspace.scores`.
+
+    The next group's rows are prefetched along the way, so each of the three arrays must hold at
+    least twice as many entries as are trained.
     """
-    vertex, context = (
-        simd.with_width(model.vertex, model.width),
-        simd.with_width(model.context, model.width),
-    )
-    lanes, errors = model.lanes, simd.with_width(space.errors, GROUP)
-    old_negatives = simd.with_width(space.old_negatives, lanes)
+    vertex = simd.with_width(model.vertex, model.width)
+    context = simd.with_width(model.context, model.width)
+    lanes = model.lanes
+    errors = simd.with_width(workspace.errors, GROUP)
+    old_negatives = simd.with_width(workspace.old_negatives, lanes)
     for k in range(count):
-        store(space.scores, 1 + k, _negative_scores(model, sources, negatives[k]))
-    store(space.scores, 0, _target_scores(model, sources, targets))
-    store(errors, 0, step.rate * (1.0 - _sigmoid(load(space.scores, 0, GROUP))))
+        store(workspace.scores, 1 + k, _negative_scores(model, sources, negatives[k]))
+    store(workspace.scores, 0, _target_scores(model, sources, targets))
+    store(errors, 0, step.rate * (1.0 - _sigmoid(load(workspace.scores, 0, GROUP))))
     negative_rate = step.rate * step.negative_weight
     for k in range(1, 1 + count):
-        store(errors, k, -negative_rate * _sigmoid(load(space.scores, k, GROUP)))
+        store(errors, k, -negative_rate * _sigmoid(load(workspace.scores, k, GROUP)))
 
     # Decay shrinks both rows of each pair, by the pair's weight.
     keep_target = keep_negative = keep_source = 1.0
@@ -164,10 +184,8 @@ def train_group(
         for i in range(GROUP):
             _prefetch_chunk(vertex, sources[GROUP + i], column, lanes)
             _prefetch_chunk(context, targets[GROUP + i], column, lanes)
-            x, y = (
-                load(vertex, (sources[i], column), lanes),
-                load(context, (targets[i], column), lanes),
-            )
+            x = load(vertex, (sources[i], column), lanes)
+            y = load(context, (targets[i], column), lanes)
             if not (model.any_frozen and model.frozen_context[targets[i]]):
                 store(context, (targets[i], column), keep_target * y + errors[0, i] * x)
             moved = keep_source * x + errors[0, i] * y

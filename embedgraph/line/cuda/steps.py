@@ -1,4 +1,8 @@
-"""The steps under the driver, on the GPU: teams of threads that draw their own samples."""
+"""The GPU back end of LINE, in which teams of threads draw and train their own samples.
+
+A sample is in flight from when its rows are read until its updates are added. Samples in flight do
+not see each other's updates, so their number is limited.
+"""
 
 from collections.abc import Generator
 from pathlib import Path
@@ -17,27 +21,32 @@ from embedgraph.graph.alias import alias_table
 from embedgraph.line import grid, walks
 from embedgraph.line.backend import Report
 from embedgraph.line.cpu.group_kernel import GROUP
-from embedgraph.line.model import first_rows, frozen_nodes, model_bytes
+from embedgraph.line.model import frozen_nodes, initial_rows, model_bytes
 from embedgraph.line.plan import Schedule, TrainingGraph
 from embedgraph.line.settings import LineSettings, Part
 from embedgraph.start import Start
 
 SOURCE = Path(__file__).with_name("groups.cu")
-THREADS_PER_PROCESSOR = 512  # What the kernel's registers allow.
+THREADS_PER_PROCESSOR = 512  # The kernel's use of registers allows no more.
 MOST_LANES = 256
-SAMPLES_PER_NODE = 0.25  # In flight at once.
-MOST_STALE_RATE = 1.0  # The rates of the updates in flight to the busiest row, summed.
-ROWS_PER_TEAM = 100_000  # In a launch, one after another: about a tenth of a second.
+SAMPLES_PER_NODE = 0.25  # At most this many samples per node are in flight.
+MOST_STALE_RATE = 1.0  # A limit on the summed learning rates of the updates in flight to one row.
+ROWS_PER_TEAM = 100_000  # A team updates this many rows per launch, in about a tenth of a second.
 MOST_SWEEPS_AT_ONCE = 2**16
-HOST_BYTES_PER_EDGE, BYTES_PER_NODE = 64, 20  # Besides the matrices.
+# These estimates of memory do not include the matrices.
+HOST_BYTES_PER_EDGE = 64
+BYTES_PER_NODE = 20
 
 
 class Team(NamedTuple):
-    """The threads that train a group, and what each holds: 32 values of the sources' rows."""
+    """The shape of a team, the threads that train one group of samples together.
 
-    lanes: int
-    columns: int
-    group: int
+    The shape is chosen so that each thread holds 32 values of the sources' rows in registers.
+    """
+
+    lanes: int  # Threads in the team.
+    columns: int  # Values of each row that one thread holds.
+    group: int  # Samples in the group.
 
     @classmethod
     def for_width(cls, width: int) -> "Team":
@@ -46,68 +55,88 @@ class Team(NamedTuple):
         return cls(lanes, padded // lanes, 4 * GROUP * lanes // padded)
 
     def macros(self) -> dict[str, int]:
+        """Return the shape as the macros that groups.cu is compiled with."""
         return {name.upper(): value for name, value in self._asdict().items()}
 
 
-def busiest_share(graph: TrainingGraph, settings: LineSettings) -> float:
-    """How many updates the busiest row gets from a sample, counting negatives by their weight."""
+def busiest_row_updates(graph: TrainingGraph, settings: LineSettings) -> float:
+    """Estimate the updates per sample to the busiest row, counting negatives by their weight."""
     degrees = grid.degrees(graph.edges, graph.weights, graph.node_count).sum(axis=0)
-    pushes = settings.number_negatives * settings.negative_weight
-    return float(np.max(2 * degrees / degrees.sum() + pushes * graph.noise / graph.noise.sum()))
+    total_negative_weight = settings.number_negatives * settings.negative_weight
+    return float(
+        np.max(
+            2 * degrees / degrees.sum() + total_negative_weight * graph.noise / graph.noise.sum()
+        )
+    )
 
 
-def _sampling(graph: TrainingGraph, settings: LineSettings) -> dict[str, Any]:
-    """The kernel's arguments that say what it draws from."""
-    edges, starts, first_steps, later_steps = graph.edges, None, None, None
+def _sampling_arguments(graph: TrainingGraph, settings: LineSettings) -> dict[str, Any]:
+    """Upload the edges and alias tables, and return the kernel arguments that describe them."""
+    edges = graph.edges
+    starts = None
+    first_step_table = None
+    later_step_tables = None
     if settings.walk_length > 1:
-        starts, edges, first_steps, later_steps = walks.make_walker(graph, settings.directed)
+        starts, edges, first_step_table, later_step_tables = walks.make_walker(
+            graph, settings.directed
+        )
     elif graph.weights is not None:
-        first_steps = alias_table(graph.weights)
-    tables = {"starts": starts, "first_steps": first_steps, "later_steps": later_steps}
+        first_step_table = alias_table(graph.weights)
+    tables = {
+        "starts": starts,
+        "first_step_table": first_step_table,
+        "later_step_tables": later_step_tables,
+    }
     return {
         **{name: None if table is None else arrays.upload(table) for name, table in tables.items()},
         "edges": arrays.upload(edges, np.uint32),
         "edge_count": len(edges),
-        "longest": settings.walk_length,
-        "flips": settings.walk_length == 1 and not settings.directed,
+        "walk_length": settings.walk_length,
+        "both_ways": settings.walk_length == 1 and not settings.directed,
         "noise": arrays.upload(alias_table(graph.noise)),
         "node_count": graph.node_count,
     }
 
 
 class _Model:
+    """The matrices of one order on the GPU, with the kernel compiled for their width."""
+
     def __init__(
         self, part: Part, node_count: int, settings: LineSettings, start: Start | None
     ) -> None:
         with Workers(settings.threads) as workers:
             nodes = np.arange(node_count, dtype=np.uint32)
-            rows = first_rows(nodes, part, settings, start, workers)
+            rows = initial_rows(nodes, part, settings, start, workers)
         frozen = frozen_nodes(node_count, start)
         self.part = part
         self.team = Team.for_width(rows.shape[1])
         self.kernels = load_kernels(SOURCE, **self.team.macros())
         self.vertex = arrays.upload(rows)
-        marks = arrays.upload(frozen) if frozen.any() else None
+        frozen_mask = arrays.upload(frozen) if frozen.any() else None
         self.arguments = {
             "vertex": self.vertex,
             "context": self.vertex if part.order == 1 else arrays.zeros(rows.shape, np.float32),
             "width": rows.shape[1],
-            "frozen_vertex": marks,
-            "frozen_context": marks if part.order == 1 else None,
+            "frozen_vertex": frozen_mask,
+            "frozen_context": frozen_mask if part.order == 1 else None,
             "pair_key": stream_key(settings.seed, part.order, 0),
             "negative_key": stream_key(settings.seed, part.order, 1),
         }
 
 
 class CudaSteps:
+    """The `Steps` back end that keeps the matrices and the graph on the GPU."""
+
     def __init__(self, graph: TrainingGraph, schedule: Schedule, start: Start | None) -> None:
-        self.gpu, self.schedule, settings = open_gpu(), schedule, schedule.settings
+        self.gpu = open_gpu()
+        self.schedule = schedule
+        settings = schedule.settings
         job = f"training {graph.node_count:,} nodes in {settings.dimension} dimensions"
         tables = 0 if graph.weights is None else 1 + (settings.walk_length > 1)
-        listings = 2 if settings.walk_length > 1 and not settings.directed else 1
+        directions = 2 if settings.walk_length > 1 and not settings.directed else 1
         self.gpu.require_memory(
             graph.node_count * (model_bytes(settings) + BYTES_PER_NODE)
-            + len(graph.edges) * listings * 8 * (1 + tables),
+            + len(graph.edges) * directions * 8 * (1 + tables),
             job,
             "lower the dimension",
         )
@@ -117,38 +146,44 @@ class CudaSteps:
             "lower the dimension",
         )
         self.models = [_Model(part, graph.node_count, settings, start) for part in settings.parts()]
-        self.sampling = _sampling(graph, settings)
+        self.sampling = _sampling_arguments(graph, settings)
         self.losses = arrays.zeros((2,), np.float64)
         # Updates in flight do not see each other. Too many on one row overshoot together.
         rate = max(settings.start_lr, settings.end_lr or 0, 1e-9)
         self.samples_at_once = min(
             SAMPLES_PER_NODE * graph.node_count,
-            MOST_STALE_RATE / rate / busiest_share(graph, settings),
+            MOST_STALE_RATE / rate / busiest_row_updates(graph, settings),
         )
 
     def _teams(self, team: Team) -> int:
+        """Return how many teams fit both on the GPU and within the limit on samples in flight."""
         resident = self.gpu.processors * THREADS_PER_PROCESSOR // team.lanes
         return max(min(int(self.samples_at_once / team.group), resident), 1)
 
     def train(self, sweeps: range) -> Generator[Report]:
-        schedule, negatives = self.schedule, self.schedule.settings.number_negatives
+        schedule = self.schedule
+        negatives = self.schedule.settings.number_negatives
         in_flight = min(self._teams(model.team) * model.team.group for model in self.models)
-        at_once = in_flight * max(ROWS_PER_TEAM // (2 * GROUP + negatives), 1)
+        samples_per_launch = in_flight * max(ROWS_PER_TEAM // (2 * GROUP + negatives), 1)
         for first in sweeps[::MOST_SWEEPS_AT_ONCE]:
-            some = range(first, min(first + MOST_SWEEPS_AT_ONCE, sweeps.stop))
-            rates = arrays.upload(schedule.rates(some), np.float32)
-            start, stop = (round(s * schedule.samples_per_sweep) for s in (some.start, some.stop))
-            for at in range(start, stop, at_once):
-                samples = range(at, min(at + at_once, stop))
+            some_sweeps = range(first, min(first + MOST_SWEEPS_AT_ONCE, sweeps.stop))
+            rates = arrays.upload(schedule.rates(some_sweeps), np.float32)
+            start, stop = (
+                round(s * schedule.samples_per_sweep) for s in (some_sweeps.start, some_sweeps.stop)
+            )
+            for at in range(start, stop, samples_per_launch):
+                samples = range(at, min(at + samples_per_launch, stop))
                 self.losses.clear()
                 for model in self.models:
                     self._launch(model, samples, first, rates)
                 yield Report(len(samples), *self.losses.get())
 
     def _launch(self, model: _Model, samples: range, first_sweep: int, rates: DeviceArray) -> None:
-        """Trains the groups that begin among `samples`."""
-        settings, team = self.schedule.settings, model.team
-        teams, threads = self._teams(team), max(team.lanes, WARP)
+        """Train one model on the groups whose first sample is in `samples`."""
+        settings = self.schedule.settings
+        team = model.team
+        teams = self._teams(team)
+        threads = max(team.lanes, WARP)
         model.kernels.train_groups(
             blocks_for(teams * team.lanes, threads),
             threads,

@@ -1,7 +1,8 @@
-"""The tasks of LINE on a cluster. Each is a pure function, so Dask can run it again.
+"""The tasks of LINE on a cluster. Each is a pure function, so Dask can safely run it again.
 
-A share is the rows of an aligned run of blocks, in one matrix. A task trains the cells between two
-shares, in the order that one machine would, on copies of those rows.
+A partition is an aligned run of blocks, whose rows in one matrix are held by one worker. A task
+copies the rows of two partitions and trains the cells between them. It visits those cells in the
+same order as a run on one machine, so the output is identical.
 """
 
 from dataclasses import dataclass
@@ -14,131 +15,176 @@ from embedgraph.compute.threads import Workers
 from embedgraph.line import grid, walks
 from embedgraph.line.cpu.group_kernel import row_shape
 from embedgraph.line.cpu.steps import Visitor, visiting_threads
-from embedgraph.line.model import first_rows, make_model
+from embedgraph.line.model import initial_rows, make_model
 from embedgraph.line.plan import Schedule
 from embedgraph.line.settings import Part
 from embedgraph.start import Start
 
 
 @dataclass(frozen=True)
-class Sharing:
-    """How one model is cut up. A node's place is its index in `blocks.members`."""
+class Partitioning:
+    """The division of one model into partitions, with the inputs that all its tasks need."""
 
     schedule: Schedule
     part: Part
-    count: int
+    count: int  # The number of partitions, which is a power of two.
     blocks: StoredFields[grid.Blocks]
-    places: Stored
+    positions: Stored  # Each node's index in `blocks.members`.
     frozen: Stored
     start: StoredFields[Start] | None
 
-    def blocks_of(self, share: int) -> range:
-        each = self.blocks.open().size // self.count
-        return range(share * each, (share + 1) * each)
+    def blocks_of(self, partition: int) -> range:
+        per_partition = self.blocks.open().size // self.count
+        return range(partition * per_partition, (partition + 1) * per_partition)
 
-    def places_of(self, share: int) -> slice:
-        own, starts = self.blocks_of(share), self.blocks.open().starts
-        return slice(int(starts[own.start]), int(starts[own.stop]))
+    def positions_of(self, partition: int) -> slice:
+        """Return the slice of `blocks.members` that holds a partition's nodes."""
+        blocks = self.blocks_of(partition)
+        starts = self.blocks.open().starts
+        return slice(int(starts[blocks.start]), int(starts[blocks.stop]))
 
-    def nodes_of(self, share: int) -> np.ndarray:
-        return self.blocks.open().members[self.places_of(share)].copy()
+    def nodes_of(self, partition: int) -> np.ndarray:
+        """Return a partition's nodes, in the order of its rows."""
+        return self.blocks.open().members[self.positions_of(partition)].copy()
 
 
-def first_vertices(sharing: Sharing, share: int) -> np.ndarray:
-    start, settings = sharing.start.open() if sharing.start else None, sharing.schedule.settings
+def initial_vertices(partitioning: Partitioning, partition: int) -> np.ndarray:
+    """Return a partition's vertex rows before training."""
+    start = partitioning.start.open() if partitioning.start else None
+    settings = partitioning.schedule.settings
     with Workers(1) as workers:
-        return first_rows(sharing.nodes_of(share), sharing.part, settings, start, workers)
+        return initial_rows(
+            partitioning.nodes_of(partition), partitioning.part, settings, start, workers
+        )
 
 
-def first_contexts(sharing: Sharing, share: int) -> np.ndarray:
-    shape = len(sharing.nodes_of(share)), row_shape(sharing.part.dimension)[0]
+def initial_contexts(partitioning: Partitioning, partition: int) -> np.ndarray:
+    """Return a partition's context rows before training, which are all zero."""
+    shape = len(partitioning.nodes_of(partition)), row_shape(partitioning.part.dimension)[0]
     return np.zeros(shape, np.float32)
 
 
-def draw_walks(sharing: Sharing, walker: StoredFields[walks.Walker], sweep: int) -> grid.Cells:
+def draw_walks(
+    partitioning: Partitioning, walker: StoredFields[walks.Walker], sweep: int
+) -> grid.Cells:
+    """Draw the walks that begin to be used at `sweep`, and sort their pairs into cells."""
     with Workers(1) as workers:
-        blocks = sharing.blocks.open()
-        return walks.walked_cells(walker.open(), blocks, sharing.schedule, sweep, workers)
+        blocks = partitioning.blocks.open()
+        return walks.walked_cells(walker.open(), blocks, partitioning.schedule, sweep, workers)
 
 
-def train_shares(
-    sharing: Sharing,
+def train_partitions(
+    partitioning: Partitioning,
     pair: tuple[int, int],
     sweeps: range,
     threads: int,
     cells: grid.Cells | StoredFields[grid.Cells],
     *rows: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """Returns the new rows of each share given, and last the losses.
+    """Train the cells between a pair of partitions, and return the new `rows` and the losses.
 
-    For the second order `rows` are the vertices of `pair[0]` and the contexts of `pair[1]`. For the
-    first they are the vertices of both, or of the one if the two are the same.
+    In second order, `rows` are the vertices of `pair[0]` and the contexts of `pair[1]`. In first
+    order, they are the vertices of both partitions, or a single array if the two are the same. The
+    result has a trained copy of each array, followed by the total loss and count of measured
+    samples.
     """
-    if sharing.part.order == 1:
-        vertex = context = _joined(*rows)
-        row_of_first = dict(zip(pair, (0, len(vertex) - len(rows[-1])), strict=True))
-        results, held = np.split(vertex, [len(rows[0])])[: len(rows)], list(row_of_first)
+    if partitioning.part.order == 1:
+        vertex = context = _concatenated(*rows)
+        first_row = dict(zip(pair, (0, len(vertex) - len(rows[-1])), strict=True))
+        results = np.split(vertex, [len(rows[0])])[: len(rows)]
+        held = list(first_row)
     else:
-        results = vertex, context = [_joined(rows[0]), _joined(rows[1])]
-        row_of_first, held = dict.fromkeys(pair, 0), [pair[0]]
-    frozen = np.concatenate([sharing.frozen.open()[sharing.nodes_of(share)] for share in held])
-    blocks = _blocks_within(sharing, row_of_first)
-    directions = sorted({pair, pair[::-1]} if sharing.part.order == 1 else {pair})
-    whole = cells.open() if isinstance(cells, StoredFields) else cells
-    own, among = _cells_within(sharing, whole, directions, row_of_first)
-    visits = grid.plan_visits(blocks.size, sharing.part.order, among if sharing.count > 1 else None)
-    model = make_model(sharing.part, sharing.schedule.settings, vertex, context, frozen)
-    numbers = range(sweeps.start * len(among), sweeps.stop * len(among))
+        vertex = _concatenated(rows[0])
+        context = _concatenated(rows[1])
+        results = [vertex, context]
+        first_row = dict.fromkeys(pair, 0)
+        held = [pair[0]]
+    frozen = np.concatenate(
+        [partitioning.frozen.open()[partitioning.nodes_of(partition)] for partition in held]
+    )
+    blocks = _local_blocks(partitioning, first_row)
+    directions = sorted({pair, pair[::-1]} if partitioning.part.order == 1 else {pair})
+    all_cells = cells.open() if isinstance(cells, StoredFields) else cells
+    local_cells, cell_numbers = _local_cells(partitioning, all_cells, directions, first_row)
+    visits = grid.plan_visits(
+        blocks.size, partitioning.part.order, cell_numbers if partitioning.count > 1 else None
+    )
+    model = make_model(partitioning.part, partitioning.schedule.settings, vertex, context, frozen)
+    numbers = range(sweeps.start * len(cell_numbers), sweeps.stop * len(cell_numbers))
     with visiting_threads(threads, blocks) as workers:
-        losses = Visitor(model, blocks, visits, sharing.schedule).run(own, numbers, workers)
+        losses = Visitor(model, blocks, visits, partitioning.schedule).run(
+            local_cells, numbers, workers
+        )
     return *results, losses
 
 
-def _joined(*shares: np.ndarray) -> np.ndarray:
-    rows = recycled((sum(map(len, shares)), shares[0].shape[1]), np.float32)
-    return np.concatenate(shares, out=rows)
+def _concatenated(*partitions: np.ndarray) -> np.ndarray:
+    """Copy the rows of some partitions into one array, reusing spare memory if there is any."""
+    rows = recycled((sum(map(len, partitions)), partitions[0].shape[1]), np.float32)
+    return np.concatenate(partitions, out=rows)
 
 
-def _blocks_within(sharing: Sharing, row_of_first: dict[int, int]) -> grid.Blocks:
-    """The blocks with rows for members. Those of other shares are left empty."""
-    whole, shares = sharing.blocks.open(), sorted(row_of_first)
-    is_held = np.isin(np.arange(whole.size), [sharing.blocks_of(share) for share in shares])
-    noise = [whole.noise[sharing.places_of(share)] for share in shares]
+def _local_blocks(partitioning: Partitioning, first_row: dict[int, int]) -> grid.Blocks:
+    """Return the blocks with each member replaced by its row in the task's matrices.
+
+    `first_row` maps each of the task's partitions to the row where it begins. The blocks of all
+    other partitions are left empty.
+    """
+    all_blocks = partitioning.blocks.open()
+    partitions = sorted(first_row)
+    is_held = np.isin(
+        np.arange(all_blocks.size), [partitioning.blocks_of(partition) for partition in partitions]
+    )
+    noise = [all_blocks.noise[partitioning.positions_of(partition)] for partition in partitions]
     members = [
-        row_of_first[share] + np.arange(len(table), dtype=np.uint32)
-        for share, table in zip(shares, noise, strict=True)
+        first_row[partition] + np.arange(len(table), dtype=np.uint32)
+        for partition, table in zip(partitions, noise, strict=True)
     ]
     return grid.Blocks(
         of_node=np.empty(0, np.uint8),
-        starts=np.r_[0, np.cumsum(np.diff(whole.starts) * is_held)],
+        starts=np.r_[0, np.cumsum(np.diff(all_blocks.starts) * is_held)],
         members=np.concatenate(members),
         noise=np.concatenate(noise),
-        negative_shares=whole.negative_shares.copy(),
-        source_shares=whole.source_shares.copy(),
+        negative_factors=all_blocks.negative_factors.copy(),
+        source_factors=all_blocks.source_factors.copy(),
     )
 
 
-def _cells_within(
-    sharing: Sharing,
-    whole: grid.Cells,
+def _local_cells(
+    partitioning: Partitioning,
+    all_cells: grid.Cells,
     directions: list[tuple[int, int]],
-    row_of_first: dict[int, int],
+    first_row: dict[int, int],
 ) -> tuple[grid.Cells, np.ndarray]:
-    """The cells from one share to another, with rows for nodes; and their numbers, ascending."""
-    size, places = sharing.blocks.open().size, sharing.places.open()
-    among: list[int] = []
-    edges, tables = [], []
+    """Return the task's cells, with each node replaced by its row, and their ascending numbers.
+
+    `directions` lists the (source, target) pairs of partitions to include. `first_row` maps each
+    partition to the row where it begins. All other cells are left empty.
+    """
+    size = partitioning.blocks.open().size
+    positions = partitioning.positions.open()
+    cell_numbers: list[int] = []
+    edges = []
+    tables = []
     for direction in directions:
-        shifts = [sharing.places_of(share).start - row_of_first[share] for share in direction]
-        shift = np.uint64((shifts[0] + (shifts[1] << 32)) % 2**64)  # Of both ends at once.
-        targets = sharing.blocks_of(direction[1])
-        for source in sharing.blocks_of(direction[0]):
+        shifts = [
+            partitioning.positions_of(partition).start - first_row[partition]
+            for partition in direction
+        ]
+        # One subtraction turns the positions of both ends of a packed edge into rows.
+        shift = np.uint64((shifts[0] + (shifts[1] << 32)) % 2**64)
+        targets = partitioning.blocks_of(direction[1])
+        for source in partitioning.blocks_of(direction[0]):
             run = range(source * size + targets.start, source * size + targets.stop)
-            span = slice(whole.starts[run.start], whole.starts[run.stop])
-            among += run
-            edges.append(places.take(whole.edges[span].view(np.uint32)).view(np.uint64) - shift)
-            tables.append(whole.tables[span])
-    sizes = np.diff(whole.starts) * np.isin(np.arange(size * size), among)
+            span = slice(all_cells.starts[run.start], all_cells.starts[run.stop])
+            cell_numbers += run
+            edges.append(
+                positions.take(all_cells.edges[span].view(np.uint32)).view(np.uint64) - shift
+            )
+            tables.append(all_cells.tables[span])
+    sizes = np.diff(all_cells.starts) * np.isin(np.arange(size * size), cell_numbers)
     starts = np.r_[0, np.cumsum(sizes)]
-    own = grid.Cells(starts, np.concatenate(edges), np.concatenate(tables), whole.shares.copy())
-    return own, np.array(among)
+    local_cells = grid.Cells(
+        starts, np.concatenate(edges), np.concatenate(tables), all_cells.shares.copy()
+    )
+    return local_cells, np.array(cell_numbers)
