@@ -1,3 +1,5 @@
+"""The hierarchy fit: its gradient, its search for rivals, and its results through the command."""
+
 import json
 from pathlib import Path
 
@@ -19,21 +21,25 @@ from embedgraph.poincare.settings import PoincareSettings
 
 
 def train(graph, flags="", code=0):
+    """Run `poincare` on a graph, writing the vectors to `v`, and return its log."""
     return run(f"poincare -dimension 10 -output-vectors v {flags} -graph", graph, code=code).stderr
 
 
 def scores(graph, flags=""):
+    """Return the reconstruction scores of the vectors in `v`."""
     result = run(f"evaluate --vectors v --include-map --json --closure {flags} --graph", graph)
     return json.loads(result.stdout)
 
 
 def random_hierarchy(rng, count):
+    """Return the closure of a random tree, with an extra parent for about one node in 20."""
     children = np.r_[1:count, rng.integers(1, count, count // 20)]
     edges = np.column_stack([children, rng.random(len(children)) * children]).astype(np.uint32)
     return closure(adjacency(edges, count))
 
 
 def cosh_distances(rows, others):
+    """Return the cosh of the hyperbolic distances between rows of the half-space."""
     gaps = ((rows - others) ** 2).sum(axis=-1)
     return 1 + gaps / (2 * rows[..., 0] * others[..., 0])
 
@@ -54,16 +60,20 @@ def test_the_frames_gradient_is_that_of_the_loss(dimension, rng):
         random_hierarchy(rng, 40), PoincareSettings(dimension=dimension, iterations=3)
     )
     list(fit.run())
-    points, partners, loss = fit.points, fit.partners, gradient.Loss(2, 1.0, 0.0, 3.0)
+    points = fit.points
+    partners = fit.partners
+    loss = gradient.Loss(2, 1.0, 0.0, 3.0)
 
-    def value():
+    def total_loss():
         frames.place(points, fit.frames)
         total = 0.0
         for node in range(2, 41):
             ids = partners.ids[partners.starts[node] : partners.starts[node + 1]]
             score = cosh_distances(points.rows[ids], points.rows[node]) ** -4.0 * (ids > 0)
-            own = score[rivals.RIVALS :][: partners.ancestor_counts[node]]
-            total += (0.5 + 1.5 / len(own)) * np.log1p(score[: rivals.RIVALS].sum() / own).sum()
+            ancestor_scores = score[rivals.RIVALS :][: partners.ancestor_counts[node]]
+            total += (0.5 + 1.5 / len(ancestor_scores)) * np.log1p(
+                score[: rivals.RIVALS].sum() / ancestor_scores
+            ).sum()
         return total
 
     gradient.own_gradients(points, partners, fit.forces, loss, 1, 41, np.zeros((3, rivals.RIVALS)))
@@ -72,9 +82,9 @@ def test_the_frames_gradient_is_that_of_the_loss(dimension, rng):
     frames.sum_subtrees(points, fit.frames)
     for node, column in zip(rng.integers(2, 41, 12), [0, 1, dimension - 1] * 4, strict=True):
         fit.frames.offset.values[node, column] += 1e-6
-        above = value()
+        above = total_loss()
         fit.frames.offset.values[node, column] -= 2e-6
-        slope = (above - value()) / 2e-6
+        slope = (above - total_loss()) / 2e-6
         fit.frames.offset.values[node, column] += 1e-6
         unit = fit.frames.radii[fit.frames.parents[node]] if column else 1
         assert points.gradient[node, column] * unit == pytest.approx(slope, rel=1e-3, abs=1e-3)
@@ -85,17 +95,18 @@ def test_rivals_become_the_nearest_non_ancestors(rng):
     fit = HierarchyFit(closed, PoincareSettings(dimension=10, iterations=200))
     list(fit.run())
     rows = fit.points.rows
-    far = cosh_distances(rows[:, None], rows)
-    far[tuple(fit.tree.numbers[closed.ancestors.edges()].T)] = far[:, 0] = np.inf
-    np.fill_diagonal(far, np.inf)
-    listed = np.take_along_axis(far, fit.partners.rivals.astype(int), axis=1)[2:]
+    distances = cosh_distances(rows[:, None], rows)
+    distances[tuple(fit.tree.numbers[closed.ancestors.edges()].T)] = distances[:, 0] = np.inf
+    np.fill_diagonal(distances, np.inf)
+    listed = np.take_along_axis(distances, fit.partners.rivals.astype(int), axis=1)[2:]
     assert np.isfinite(listed).all()
     assert (np.diff(np.sort(fit.partners.rivals[2:])) > 0).all()
-    assert np.mean(listed <= np.sort(far)[2:, [rivals.RIVALS - 1]]) > 0.85
+    assert np.mean(listed <= np.sort(distances)[2:, [rivals.RIVALS - 1]]) > 0.85
 
 
 def test_threads_do_not_change_the_bytes(rng):
-    closed, results = random_hierarchy(rng, 15_000), set()
+    closed = random_hierarchy(rng, 15_000)
+    results = set()
     for threads in 1, 2, 7:
         fit = HierarchyFit(closed, PoincareSettings(dimension=10, iterations=12, threads=threads))
         list(fit.run())
@@ -155,10 +166,8 @@ def test_a_crowded_plane_beats_sgd(rng):
 
 
 def test_a_graph_with_a_cycle_goes_to_sgd_unless_the_fit_is_asked_for():
-    graph, cycle = (
-        AWKWARD / "cycle-loop-repeat.tsv",
-        "'quillet' -> 'brannock' -> 'tarvel' -> 'quillet'",
-    )
+    graph = AWKWARD / "cycle-loop-repeat.tsv"
+    cycle = "'quillet' -> 'brannock' -> 'tarvel' -> 'quillet'"
     assert f"Method: sgd (the graph has a cycle: {cycle})" in train(graph)
     assert len(read_vectors("v").names) == 8
     assert cycle in train(graph, "-method hierarchy", code=1)
@@ -225,5 +234,5 @@ def test_the_estimator_offers_both_methods():
     assert node in frame[frame[0] == "pug.n.01"][1].tolist()
     assert distance == model.distance("pug.n.01", node) < model.distance("pug.n.01", "lion.n.01")
     assert (model.method_, model.set_params(epochs=1).fit(frame).method_) == ("hierarchy", "sgd")
-    with pytest.raises(ValueError, match="a -> b -> a"):
+    with pytest.raises(ValueError, match="'a' -> 'b' -> 'a'"):
         PoincareEmbedding(method="hierarchy").fit([["a", "b"], ["b", "a"]])

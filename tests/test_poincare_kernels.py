@@ -1,3 +1,5 @@
+"""SGD's CPU kernels, checked against the original's formulas on the hyperboloid."""
+
 from collections import Counter
 from itertools import permutations
 
@@ -23,6 +25,10 @@ def to_hyperboloid(p):
 
 
 def reference_move(p, raw, settings):
+    """Return the point `p` of the ball after a step along the ambient vector `raw`.
+
+    The vector is first projected onto the hyperboloid's tangent space.
+    """
     x = to_hyperboloid(p)
     tangent = raw + minkowski(x, raw) * x
     length = np.sqrt(max(minkowski(tangent, tangent), 0))
@@ -38,12 +44,14 @@ def reference_move(p, raw, settings):
 
 
 def reference_pulls(points, edges, u, v, rate):
-    """The original's formulas on the hyperboloid, with every possible negative.
+    """Compute the moves for edge (u, v) on the hyperboloid, using every possible negative.
 
-    Returns the candidates, their signed steps and raw moves, and the source's raw move.
+    Returns the candidates, their signed steps, their unprojected moves, and the source's
+    unprojected move.
     """
     nodes = [v, *sorted(set(range(len(points))) - {u, *edges[edges[:, 0] == u, 1]})]
-    x, ys = to_hyperboloid(points[u]), np.array([to_hyperboloid(points[n]) for n in nodes])
+    x = to_hyperboloid(points[u])
+    ys = np.array([to_hyperboloid(points[n]) for n in nodes])
     cosh = np.array([-minkowski(x, y) for y in ys])
     sinh = np.sqrt(cosh**2 - 1)
     near = 1 / (cosh + sinh)
@@ -52,11 +60,12 @@ def reference_pulls(points, edges, u, v, rate):
 
 
 def reference_epoch(points, edges, settings):
+    """Return the points after one epoch of the original's SGD, computed in extended precision."""
     points = points.astype(np.longdouble)
     for done, (u, v) in enumerate(edges, 1):
         rate = settings.learning_rate(done / len(edges))
-        nodes, _, pulls, own = reference_pulls(points, edges, u, v, rate)
-        for node, pull in zip([*nodes, u], [*pulls, own], strict=True):
+        nodes, _, pulls, source_move = reference_pulls(points, edges, u, v, rate)
+        for node, pull in zip([*nodes, u], [*pulls, source_move], strict=True):
             points[node] = reference_move(points[node], pull, settings)
     return points.astype(np.float64)
 
@@ -99,6 +108,7 @@ def test_the_start_is_sigma_root_d_from_the_origin():
 
 @kernel
 def draw_many(sampler, draws, source, into):
+    """Overwrite each row of `into` with a separate draw of negatives for `source`."""
     drawn = 0
     for row in range(len(into)):
         stamp = np.uint16(row + 1)
@@ -106,14 +116,16 @@ def draw_many(sampler, draws, source, into):
 
 
 def drawn_for_node_0(targets, weights, wanted, times=40_000):
+    """Return `times` rows of negatives for node 0, which has edges to `targets`."""
     graph = adjacency(np.array([[0, target] for target in targets], np.uint32), len(weights))
     sampler = negatives.make_sampler(graph, np.array(weights, float), wanted)
-    into = np.zeros((times, wanted + 1 + negatives.BLOCK), np.uint32)
+    into = np.zeros((times, wanted + 1 + negatives.DRAW_BATCH), np.uint32)
     draw_many(sampler, negatives.make_draws(np.uint64(5), len(weights)), np.uint32(0), into)
-    return into[:, 1 : 1 + sampler.cards[0, negatives.WANTED]]
+    return into[:, 1 : 1 + sampler.records[0, negatives.WANTED]]
 
 
-@pytest.mark.parametrize("targets", [1, 13, 14, 200])  # On the card, marked, and searched.
+# Up to 13 targets fit in the record. The 14th is marked separately, and 200 are searched.
+@pytest.mark.parametrize("targets", [1, 13, 14, 200])
 @pytest.mark.parametrize("target_weight", [0.01, 1e30])  # The latter defeats plain rejection.
 def test_negatives_are_drawn_by_weight_without_replacement(targets, target_weight):
     free = {targets + 1: 1.0, targets + 2: 2.0, targets + 3: 5.0, targets + 4: 0.0}

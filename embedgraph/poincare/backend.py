@@ -1,4 +1,4 @@
-"""What the SGD driver asks of a back end."""
+"""The interface between the SGD driver and its CPU and GPU back ends."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
@@ -10,24 +10,32 @@ from embedgraph.poincare.settings import PoincareSettings
 
 
 class Report(NamedTuple):
-    """Of some edges."""
+    """The objective and the counts for one batch of edges."""
 
     edges: int
     objective: float  # The sum of the probabilities given to the true targets.
-    updates: int
-    pullbacks: int
+    updates: int  # How many updates of a point were computed.
+    pullbacks: int  # How many updates left the ball, so that the point was pulled back inside.
 
 
 class Steps(Protocol):
-    """It is made from the edges, the padded starting points, and the marks of the frozen ones."""
+    """A back end, which holds the points and trains them.
 
-    def begin_pass(self, number: int, settings: PoincareSettings, sampler: Sampler) -> None: ...
+    A back end is built from the edges, the padded starting points, a mask of the frozen points, and
+    the settings.
+    """
+
+    def begin_pass(self, number: int, settings: PoincareSettings, sampler: Sampler) -> None:
+        """Prepare for a pass, the burn-in or the main one, with its settings and its sampler."""
 
     def train(self, epoch: int) -> Iterator[Report]:
-        """Train on each edge once, at that epoch's rates. Ctrl-C waits for a report."""
+        """Train on each edge once, at the learning rates of this epoch of the pass.
+
+        Reports must be frequent, because Ctrl-C takes effect only between them.
+        """
 
     def points(self) -> np.ndarray:
-        """The padded points as they are now."""
+        """Return the current points, as a padded (nodes, width) array."""
 
 
 MakeSteps = Callable[[np.ndarray, np.ndarray, np.ndarray, PoincareSettings], Steps]

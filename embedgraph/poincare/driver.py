@@ -22,11 +22,15 @@ from embedgraph.start import Start
 
 log = logging.getLogger(__name__)
 
-BYTES_PER_EDGE, BYTES_PER_NODE = 40, 160  # Besides the points.
+# These estimates of memory do not include the points.
+BYTES_PER_EDGE = 40
+BYTES_PER_NODE = 160
 
 
 @dataclass(frozen=True)
 class Epoch:
+    """The objective, the counts and the duration of one epoch."""
+
     mean_objective: float  # The mean probability given to the true target. Higher is better.
     updates: int
     pullbacks: int
@@ -44,7 +48,7 @@ def scatter_around_origin(points: np.ndarray, std_dev: float, seed: int) -> None
 
 
 class SgdTrainer:
-    """Trains on `edges`, which hold no self-loop."""
+    """Trains points in the ball by SGD on `edges`, which must contain no self-loop."""
 
     def __init__(
         self,
@@ -54,7 +58,8 @@ class SgdTrainer:
         settings: PoincareSettings,
         start: Start | None = None,
     ) -> None:
-        self.edges, self.settings = edges, settings
+        self.edges = edges
+        self.settings = settings
         width, _ = row_shape(settings.dimension)
         require_memory(
             node_count * (8 * width + BYTES_PER_NODE) + len(edges) * BYTES_PER_EDGE,
@@ -72,7 +77,7 @@ class SgdTrainer:
         self.steps = backend(edges, padded, frozen, settings)
 
     def vectors(self) -> np.ndarray:
-        """The points as they are now, each strictly inside the ball. A view, not a copy."""
+        """Return a view, not a copy, of the current points, each strictly inside the ball."""
         points = self.steps.points()[:, : self.settings.dimension]
         confine(points)
         return points
@@ -80,13 +85,17 @@ class SgdTrainer:
     def run(
         self, progress: Callable[[int, float], object] = lambda edges, rate: None
     ) -> Iterator[Epoch]:
-        """Train, one epoch for each item. `progress` hears of each batch of edges and its rate."""
+        """Train, yielding a summary after each epoch.
+
+        After each batch, `progress` is called with its number of edges and the learning rate.
+        """
         for number, settings in enumerate(self.settings.passes()):
             self.steps.begin_pass(number, settings, self._sampler(settings))
             for epoch in range(settings.epochs):
                 yield self._epoch(settings, epoch, progress)
 
     def _sampler(self, settings: PoincareSettings) -> negatives.Sampler:
+        """Build a pass's sampler, and warn if some sources have too few possible negatives."""
         weights = negatives.node_weights(
             self.edges,
             self.graph.node_count,
@@ -94,7 +103,7 @@ class SgdTrainer:
             settings.negative_smoothing,
         )
         sampler = negatives.make_sampler(self.graph, weights, settings.number_negatives)
-        wanted = sampler.cards[self.graph.degrees() > 0, negatives.WANTED]
+        wanted = sampler.records[self.graph.degrees() > 0, negatives.WANTED]
         if short := np.count_nonzero(wanted < settings.number_negatives):
             log.warning(
                 f"{short} of the {len(wanted)} sources have fewer than "
@@ -105,11 +114,14 @@ class SgdTrainer:
     def _epoch(
         self, settings: PoincareSettings, epoch: int, progress: Callable[[int, float], object]
     ) -> Epoch:
-        began, sums = time.perf_counter(), np.zeros(len(Report._fields))
+        """Train for one epoch, and add up the back end's reports."""
+        began = time.perf_counter()
+        sums = np.zeros(len(Report._fields))
         for report in self.steps.train(epoch):
             sums += report
             progress(report.edges, settings.learning_rate(epoch + sums[0] / len(self.edges)))
         edges, objective, updates, pullbacks = sums
-        # The 1 is the original's, and keeps its logs and checkpoint names comparable with ours.
+        # The original also divides by one too many. Doing so keeps logs and checkpoint names
+        # comparable.
         mean = objective / (edges + 1)
         return Epoch(mean, int(updates), int(pullbacks), time.perf_counter() - began)

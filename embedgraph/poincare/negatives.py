@@ -1,4 +1,9 @@
-"""Negatives for an edge (u, v): distinct nodes, drawn by weight, other than u and its targets."""
+"""The sampling of negatives for SGD.
+
+The negatives of an edge (u, v) are distinct nodes, drawn by weight from all but u and its targets.
+They are found by rejection: each edge has a new stamp, and a node is ruled out by writing that
+stamp into its mark, so the marks never need clearing.
+"""
 
 from typing import Any, NamedTuple
 
@@ -11,36 +16,46 @@ from embedgraph.compute.random import LANES, random_below, random_bits
 from embedgraph.graph import alias
 from embedgraph.graph.adjacency import Adjacency, first_at_least, has_edge
 
-# A source's card is one cache line: its number of negatives, where in the graph its further
-# targets lie (0 to 0 for most sources of a hierarchy), and its first targets, padded with itself.
-WANTED, FURTHER_START, FURTHER_STOP, FIRST_TARGET, CARD_SIZE = 0, 1, 2, 3, 16
-TARGETS_ON_CARD = CARD_SIZE - FIRST_TARGET
+# Each source has a record of uint32 values that fills one cache line. These are its fields.
+WANTED = 0  # Its number of negatives, which is lower than asked if too few are possible.
+# The range of `graph.targets` that does not fit in the record. For most sources it is 0 to 0.
+EXTRA_START = 1
+EXTRA_STOP = 2
+FIRST_TARGET = 3  # Its first targets fill the rest of the record, padded with the source itself.
+RECORD_SIZE = 16
+TARGETS_IN_RECORD = RECORD_SIZE - FIRST_TARGET
 
-MARKED_TARGETS_PER_NEGATIVE = 32  # A source with more targets has them searched, not marked.
-BLOCK = 8  # Draws tested between looks at the count.
+# With more extra targets than this per negative, searching them is faster than marking them all.
+MARKED_TARGETS_PER_NEGATIVE = 32
+DRAW_BATCH = 8  # This many draws are tested before checking whether enough were accepted.
 POOL_SIZE = 512
 STAMP_LIMIT = np.iinfo(np.uint16).max
 
 
 class Sampler(NamedTuple):
+    """The read-only tables from which negatives are drawn."""
+
     graph: Adjacency
-    cards: np.ndarray
-    uniform: bool
+    records: np.ndarray  # (nodes, RECORD_SIZE): each source's record.
+    uniform: bool  # Whether all nodes weigh the same, so that `table` is not needed.
     table: np.ndarray  # The alias table of the nodes' weights.
-    lightest_first: np.ndarray  # The nodes whose weight is not zero.
-    cumulative: np.ndarray  # Running totals of their weights.
+    lightest_first: np.ndarray  # The nodes whose weight is not zero, in ascending order of weight.
+    cumulative: np.ndarray  # The running totals of the weights in `lightest_first`.
 
 
 class Draws(NamedTuple):
-    """One thread's scratch space, good for `STAMP_LIMIT` edges."""
+    """One thread's scratch space for drawing negatives, good for `STAMP_LIMIT` edges."""
 
     key: np.uint64
-    pool: np.ndarray  # Nodes drawn in bulk, so that the misses in the alias table overlap.
+    pool: np.ndarray  # Nodes drawn in bulk, so that cache misses in the alias table overlap.
     marks: np.ndarray  # For each node, the stamp of the last edge that ruled it out.
 
 
 def node_weights(edges: np.ndarray, node_count: int, power: float, smoothing: float) -> np.ndarray:
-    """(Lines with the node as target + smoothing) ** power, scaled so that the largest is 1."""
+    """Return each node's weight as a negative, scaled so that the largest is 1.
+
+    The weight is (the number of edges with the node as target + smoothing) ** power.
+    """
     counts = np.bincount(edges[:, 1], minlength=node_count) + float(smoothing)
     weights = (counts / counts.max()) ** power
     weights[weights < 1e-300] = 0.0  # Subnormal weights cannot be drawn in proportion.
@@ -48,20 +63,24 @@ def node_weights(edges: np.ndarray, node_count: int, power: float, smoothing: fl
 
 
 def make_sampler(graph: Adjacency, weights: np.ndarray, negatives: int) -> Sampler:
-    drawable, degrees = weights > 0, graph.degrees()
+    """Build the tables for drawing up to `negatives` nodes per edge, by `weights`."""
+    drawable = weights > 0
+    degrees = graph.degrees()
     lightest_first = np.argsort(weights, kind="stable")[np.count_nonzero(~drawable) :]
     drawable_targets = np.diff(np.r_[0, np.cumsum(drawable[graph.targets])][graph.starts])
-    cards = aligned_zeros((graph.node_count, CARD_SIZE), np.uint32)
-    cards[:] = np.arange(graph.node_count)[:, None]
-    cards[:, WANTED] = np.minimum(len(lightest_first) - drawable_targets - drawable, negatives)
-    cards[:, FURTHER_START] = (graph.starts[:-1] + TARGETS_ON_CARD) * (degrees > TARGETS_ON_CARD)
-    cards[:, FURTHER_STOP] = graph.starts[1:] * (degrees > TARGETS_ON_CARD)
-    for place in range(TARGETS_ON_CARD):
+    records = aligned_zeros((graph.node_count, RECORD_SIZE), np.uint32)
+    records[:] = np.arange(graph.node_count)[:, None]
+    records[:, WANTED] = np.minimum(len(lightest_first) - drawable_targets - drawable, negatives)
+    records[:, EXTRA_START] = (graph.starts[:-1] + TARGETS_IN_RECORD) * (
+        degrees > TARGETS_IN_RECORD
+    )
+    records[:, EXTRA_STOP] = graph.starts[1:] * (degrees > TARGETS_IN_RECORD)
+    for place in range(TARGETS_IN_RECORD):
         sources = np.flatnonzero(degrees > place)
-        cards[sources, FIRST_TARGET + place] = graph.targets[graph.starts[sources] + place]
+        records[sources, FIRST_TARGET + place] = graph.targets[graph.starts[sources] + place]
     return Sampler(
         graph,
-        cards,
+        records,
         bool((weights == 1).all()),
         alias.alias_table(weights),
         lightest_first.astype(np.uint32),
@@ -75,13 +94,18 @@ def make_draws(key: np.uint64, node_count: int) -> Draws:
 
 @inline
 def prefetch_sources(sampler: Sampler, later: int, sooner: int) -> None:
-    """Fetch what `draw_negatives` will read. Each source comes as `later`, and then as `sooner`."""
-    simd.prefetch(sampler.cards, later)
-    simd.prefetch(sampler.graph.targets, sampler.cards[sooner, FURTHER_START])
+    """Prefetch what `draw_negatives` will read for two upcoming sources.
+
+    Each source should be passed twice. As `later`, its record is fetched. As `sooner`, that record
+    is read to fetch its extra targets.
+    """
+    simd.prefetch(sampler.records, later)
+    simd.prefetch(sampler.graph.targets, sampler.records[sooner, EXTRA_START])
 
 
 @inline
-def _refill(sampler: Sampler, draws: Draws, drawn: int) -> None:
+def _refill_pool(sampler: Sampler, draws: Draws, drawn: int) -> None:
+    """Overwrite `draws.pool` with nodes drawn by weight, from position `drawn` in the stream."""
     for place in range(0, POOL_SIZE, LANES):
         if sampler.uniform:
             nodes = simd.convert(
@@ -93,17 +117,20 @@ def _refill(sampler: Sampler, draws: Draws, drawn: int) -> None:
 
 
 @inline
-def _draw_the_rest(
+def _draw_remaining(
     sampler: Sampler, draws: Draws, source: int, stamp: Any, chosen: np.ndarray, filled: int
 ) -> None:
-    """Finish a list for which plain rejection is too slow, as when u's targets hold most weight.
+    """Fill the rest of `chosen`, from index `filled`, when plain rejection is too slow.
 
-    Drawing only among the nodes no heavier than the heaviest one allowed keeps the distribution,
-    and a draw succeeds at least once in as many tries as there are nodes ruled out.
+    That happens when the source's targets hold most of the weight. This draws only among the nodes
+    no heavier than the heaviest one still allowed. The distribution stays the same, and a negative
+    takes about as many tries as there are nodes ruled out, at worst.
     """
-    key, tries = random_bits(~draws.key, stamp), 0
-    nodes, heaviest = sampler.lightest_first, len(sampler.lightest_first) - 1
-    while filled <= sampler.cards[source, WANTED]:
+    key = random_bits(~draws.key, stamp)
+    tries = 0
+    nodes = sampler.lightest_first
+    heaviest = len(sampler.lightest_first) - 1
+    while filled <= sampler.records[source, WANTED]:
         node = nodes[heaviest]
         if draws.marks[node] == stamp or has_edge(sampler.graph, source, node):
             heaviest -= 1
@@ -112,7 +139,8 @@ def _draw_the_rest(
         mass = (random_bits(key, tries) >> unsigned(11)) * 2.0**-53 * sampler.cumulative[heaviest]
         node = nodes[first_at_least(sampler.cumulative, 0, heaviest, mass)]
         if draws.marks[node] != stamp and not has_edge(sampler.graph, source, node):
-            draws.marks[node], chosen[filled] = stamp, node
+            draws.marks[node] = stamp
+            chosen[filled] = node
             filled += 1
 
 
@@ -120,39 +148,43 @@ def _draw_the_rest(
 def draw_negatives(
     sampler: Sampler, draws: Draws, drawn: int, source: int, stamp: Any, chosen: np.ndarray
 ) -> int:
-    """Fill `chosen[1:]` with the source's WANTED negatives, then BLOCK times the source.
+    """Write a source's negatives into `chosen`, from index 1, and update `draws` in place.
 
-    `stamp` is a uint16 that is new for each edge. `drawn` counts the draws used so far, and its
-    new value is returned.
+    Their number is the WANTED field of the source's record. DRAW_BATCH copies of the source follow
+    them as padding, and `chosen[0]` is left for the target. `stamp` is a uint16 that must be new
+    for each edge. `drawn` counts the random draws used so far, and its new value is returned.
     """
-    graph, marks, card = sampler.graph, draws.marks, sampler.cards[source]
-    wanted = signed(card[WANTED])
+    graph = sampler.graph
+    marks = draws.marks
+    record = sampler.records[source]
+    wanted = signed(record[WANTED])
     marks[source] = stamp
-    for place in range(FIRST_TARGET, CARD_SIZE):
-        marks[card[place]] = stamp
-    searching = card[FURTHER_STOP] > card[FURTHER_START] + MARKED_TARGETS_PER_NEGATIVE * wanted
+    for place in range(FIRST_TARGET, RECORD_SIZE):
+        marks[record[place]] = stamp
+    searching = record[EXTRA_STOP] > record[EXTRA_START] + MARKED_TARGETS_PER_NEGATIVE * wanted
     if not searching:
-        for at in range(card[FURTHER_START], card[FURTHER_STOP]):
+        for at in range(record[EXTRA_START], record[EXTRA_STOP]):
             marks[graph.targets[at]] = stamp
-    filled, give_up = 1, drawn + 16 * wanted + 64
+    filled = 1
+    give_up = drawn + 16 * wanted + 64
     while filled <= wanted and drawn < give_up:
         place = drawn & (POOL_SIZE - 1)
         if place == 0:
-            _refill(sampler, draws, drawn)
+            _refill_pool(sampler, draws, drawn)
         if searching:
-            for node in draws.pool[place : place + BLOCK]:
+            for node in draws.pool[place : place + DRAW_BATCH]:
                 if has_edge(graph, source, node):
                     marks[node] = stamp
-        fresh = 0  # Two loops, so that no mark's load waits for a store to `chosen`.
-        for offset in range(BLOCK):
+        accepted_bits = 0  # With two loops, no load of a mark has to wait for a store to `chosen`.
+        for offset in range(DRAW_BATCH):
             node = draws.pool[unsigned(place + offset)]
-            fresh |= (marks[node] != stamp) << offset
+            accepted_bits |= (marks[node] != stamp) << offset
             marks[node] = stamp
-        for offset in range(BLOCK):
+        for offset in range(DRAW_BATCH):
             chosen[unsigned(filled)] = draws.pool[unsigned(place + offset)]
-            filled += fresh >> offset & 1
-        drawn += BLOCK
+            filled += accepted_bits >> offset & 1
+        drawn += DRAW_BATCH
     if filled <= wanted:
-        _draw_the_rest(sampler, draws, source, stamp, chosen, filled)
-    simd.store(chosen, wanted + 1, simd.splat(np.uint32(source), BLOCK))
+        _draw_remaining(sampler, draws, source, stamp, chosen, filled)
+    simd.store(chosen, wanted + 1, simd.splat(np.uint32(source), DRAW_BATCH))
     return drawn

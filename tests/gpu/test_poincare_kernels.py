@@ -1,3 +1,5 @@
+"""SGD's CUDA kernels, checked against the original's formulas on the hyperboloid."""
+
 from collections import Counter
 from itertools import permutations
 from pathlib import Path
@@ -34,12 +36,17 @@ def test_batches_of_one_edge_match_the_hyperboloid_formulas(dimension, nodes, op
 
 
 def reference_batch(points, edges, listed, rate, settings):
-    """The sums of the original's steps, each divided by its total length where that is over 1."""
-    sums, travel = np.zeros((len(points), points.shape[1] + 1)), np.zeros(len(points))
+    """Return the points after one batch of `edges`, out of all the `listed` ones.
+
+    Each point takes the sum of the original's steps, divided by their total length if that is over
+    1.
+    """
+    sums = np.zeros((len(points), points.shape[1] + 1))
+    travel = np.zeros(len(points))
     for u, v in edges:
-        nodes, steps, pulls, own = reference_pulls(points, listed, u, v, rate)
+        nodes, steps, pulls, source_move = reference_pulls(points, listed, u, v, rate)
         sums[nodes] += pulls
-        sums[u] += own
+        sums[u] += source_move
         travel[nodes] += abs(steps)
         travel[u] += abs(steps[0])
     damped = sums / np.maximum(travel, 1)[:, None]
@@ -50,7 +57,7 @@ def reference_batch(points, edges, listed, rate, settings):
 @pytest.mark.parametrize(("dimension", "most_hubs"), [(5, 0), (8, 7), (33, 256)])
 def test_a_batch_sums_its_moves(dimension, most_hubs, retraction, rng, monkeypatch):
     monkeypatch.setattr(cuda_steps, "MOST_HUBS", most_hubs)
-    monkeypatch.setattr(cuda_steps, "LEAST_HUB_VISITS", 1)
+    monkeypatch.setattr(cuda_steps, "LEAST_HUB_UPDATES", 1)
     monkeypatch.setattr(cuda_steps, "EDGES_PER_NODE", 4)
     edges = np.column_stack([rng.integers(4, 41, 301), rng.integers(4, size=301)]).astype(np.uint32)
     options = {"start_lr": 0.5, "end_lr": 0.1, "retraction_updates": retraction, "device": "cuda"}
@@ -82,9 +89,10 @@ def test_the_most_negatives_fit_in_shared_memory():
 
 
 def drawn_for_node_0(targets, weights, wanted, times):
+    """Return `times` rows of the GPU's negatives for node 0, which has edges to `targets`."""
     graph = adjacency(np.array([[0, target] for target in targets], np.uint32), len(weights))
     sampler = negatives.make_sampler(graph, np.array(weights, float), wanted)
-    drawn = arrays.empty((times, sampler.cards[0, negatives.WANTED]), np.uint32)
+    drawn = arrays.empty((times, sampler.records[0, negatives.WANTED]), np.uint32)
     load_kernels(Path(__file__).with_name("negatives.cu")).draw_many(
         times,
         32,

@@ -1,13 +1,15 @@
 """One SGD step for each edge, computed on the ball so that threads need no locks.
 
-With x the source, y a candidate (the target or a negative), a and b their rooms, and
-gap = |x - y|^2:
+Let x be the source and y a candidate, which is the target or a negative. Their rooms are a = 1 -
+|x|^2 and b = 1 - |y|^2, and gap = |x - y|^2. Then:
 
     root = sqrt(gap (gap + a b))               exp(-distance) = a b / (a b + 2 gap + 2 root)
     heading = (b (x - y) - gap y) / root       the unit vector at y along the geodesic to x
 
-y travels rate * (label - P) along its heading, and x by the sum of the opposite moves. So an edge
-takes three passes: distances, the scalars of all candidates side by side, and blends of two rows.
+A candidate's probability P is the softmax of -distance, and its label is 1 for the target and 0 for
+a negative. y travels rate * (label - P) along its heading, and x by the sum of the opposite moves.
+So an edge takes three stages: measuring the gaps and rooms, computing the scalars of all candidates
+side by side in SIMD lanes, and updating the rows.
 """
 
 from typing import NamedTuple
@@ -22,67 +24,77 @@ from embedgraph.compute.simd import add_products, load, maximum, prefetch_to_wri
 from embedgraph.geometry import LEAST_ROOM
 from embedgraph.poincare.moves import Rule, confine_row, move, room_of
 from embedgraph.poincare.negatives import (
-    BLOCK,
+    DRAW_BATCH,
     WANTED,
     Draws,
     Sampler,
     draw_negatives,
     prefetch_sources,
 )
-from embedgraph.poincare.rows import LINE, SUM_LANES
+from embedgraph.poincare.rows import CACHE_LINE_VALUES, SUM_LANES
 
 SPAN = 8  # Candidates whose scalars are computed together.
-LEAD, RING = 2, 4  # Negatives are drawn LEAD edges ahead, and held in a ring.
+LEAD = 2  # Negatives are drawn this many edges ahead, so that their rows can be prefetched.
+RING = 4  # Rows in the ring buffer of drawn candidates: a power of two above LEAD.
 LEAST_GAP = 1e-100
 LEAST_STEP = 1e-10
 
-# The rows of the table of scalars, which has a column for each candidate.
+# These are the rows of the table of scalars, which has a column for each candidate. NEARNESS is
+# exp(-distance), and POSITION is the column's own index. A candidate y moves by GROW * y + TOWARD *
+# (x - y), and adds PULL * (x - y) to the source's step.
 FIELDS = 9
-GAP, ROOM, OVER_ROOT, NEARNESS, LABEL, POSITION, KEEP, TOWARD, PULL = range(FIELDS)
+GAP, ROOM, INVERSE_ROOT, NEARNESS, LABEL, POSITION, GROW, TOWARD, PULL = range(FIELDS)
 
 
 @holds_constants
 class Rows(NamedTuple):
-    """The points, padded with zeros to a whole number of chunks."""
+    """The (nodes, width) float64 points, padded with zeros to a whole number of chunks."""
 
     points: np.ndarray
     width: int  # A Constant when a row is one chunk.
     lanes: Constant  # The width of a chunk.
-    frozen: np.ndarray  # Marks the rows that must not move.
+    frozen: np.ndarray  # A mask of the rows that must not move.
     any_frozen: Constant
 
 
 class Scratch(NamedTuple):
-    ring: np.ndarray
-    scalars: np.ndarray
-    gradient: np.ndarray
+    """One thread's scratch arrays for `train_edges`."""
+
+    ring: np.ndarray  # (RING, slots + DRAW_BATCH): the candidates of this edge and the next ones.
+    scalars: np.ndarray  # (FIELDS, slots): the table of scalars.
+    gradient: np.ndarray  # (width,): the source's step.
 
 
 def make_scratch(negatives: int, width: int) -> Scratch:
+    """Allocate a `Scratch`, with harmless values in the columns that no candidate fills."""
     slots = round_up(negatives + 1, SPAN)
     scalars = aligned_zeros((FIELDS, slots), np.float64)
     scalars[[GAP, ROOM]] = 1.0
     scalars[LABEL, 0] = 1.0
     scalars[POSITION] = np.arange(slots)
-    ring = aligned_zeros((RING, slots + BLOCK), np.uint32)
+    ring = aligned_zeros((RING, slots + DRAW_BATCH), np.uint32)
     return Scratch(ring, scalars, aligned_zeros((width,), np.float64))
 
 
 @inline
 def _prefetch_chunk(rows: Rows, node: int, column: int) -> None:
-    for offset in range(0, rows.lanes, LINE):
+    """Prefetch, for writing, the chunk of a node's row that begins at `column`."""
+    for offset in range(0, rows.lanes, CACHE_LINE_VALUES):
         prefetch_to_write(simd.with_width(rows.points, rows.width), (node, column + offset))
 
 
 @inline
-def _moves(rows: Rows, node: int) -> bool:
+def _is_movable(rows: Rows, node: int) -> bool:
     return not (rows.any_frozen and rows.frozen[node])
 
 
 @inline
-def _measure(rows: Rows, source: int, chosen: np.ndarray, count: int, scalars: np.ndarray) -> None:
-    """Fill in each candidate's GAP and ROOM, four at a time."""
-    points, lanes = simd.with_width(rows.points, rows.width), rows.lanes
+def _measure_candidates(
+    rows: Rows, source: int, chosen: np.ndarray, count: int, scalars: np.ndarray
+) -> None:
+    """Write GAP and ROOM into `scalars` for the first `count` of `chosen`, four at a time."""
+    points = simd.with_width(rows.points, rows.width)
+    lanes = rows.lanes
     for n in range(0, count, SUM_LANES):
         gap0 = gap1 = gap2 = gap3 = norm0 = norm1 = norm2 = norm3 = simd.splat(0.0, SUM_LANES)
         for column in range(0, rows.width, lanes):
@@ -101,50 +113,58 @@ def _measure(rows: Rows, source: int, chosen: np.ndarray, count: int, scalars: n
 
 
 @inline
-def _weigh(a: float, count: int, scalars: np.ndarray) -> float:
-    """Fill in each candidate's OVER_ROOT and NEARNESS, exp(-distance). Returns the latter's sum."""
+def _fill_nearness(a: float, count: int, scalars: np.ndarray) -> float:
+    """Write each candidate's INVERSE_ROOT and NEARNESS, and return the sum of NEARNESS.
+
+    `a` is the source's room. The columns after the first `count` get a NEARNESS of 0.
+    """
     nearnesses = simd.splat(0.0, SPAN)
     for n in range(0, scalars.shape[1], SPAN):
-        gap, rooms = load(scalars, (GAP, n), SPAN), a * load(scalars, (ROOM, n), SPAN)
+        gap = load(scalars, (GAP, n), SPAN)
+        rooms = a * load(scalars, (ROOM, n), SPAN)
         root = simd.sqrt(gap * (gap + rooms))
         farness = rooms + 2.0 * gap + 2.0 * root
-        over_both = 1.0 / (root * farness)
+        inverse_product = 1.0 / (root * farness)
         present = load(scalars, (POSITION, n), SPAN) < count
-        nearness = simd.where(present, rooms, 0.0) * root * over_both
-        store(scalars, (OVER_ROOT, n), farness * over_both)
+        nearness = simd.where(present, rooms, 0.0) * root * inverse_product
+        store(scalars, (INVERSE_ROOT, n), farness * inverse_product)
         store(scalars, (NEARNESS, n), nearness)
         nearnesses += nearness
     return simd.total(nearnesses)
 
 
 @inline
-def _plan(
+def _plan_moves(
     rows: Rows,
     rule: Rule,
     rate: float,
     a: float,
     total: float,
     scalars: np.ndarray,
-    ahead: np.ndarray,
+    upcoming: np.ndarray,
 ) -> tuple[float, bool]:
-    """Fill in each candidate's blend, KEEP and TOWARD, and its PULL on the source.
+    """Write each candidate's GROW, TOWARD and PULL into `scalars`.
 
-    Returns the share of x itself in the source's step, and whether a row may reach the boundary.
-    This pass reads no rows, so it is the one that fetches those of the edge `ahead`.
+    `a` is the source's room, and `total` is the sum of NEARNESS. Returns the coefficient of x in
+    the source's step, and whether any candidate may reach the boundary. This function reads no
+    rows, so it uses the time to prefetch those of the `upcoming` candidates.
     """
-    inward, least_margin = simd.splat(0.0, SPAN), simd.splat(1.0, SPAN)
+    inward = simd.splat(0.0, SPAN)
+    least_margin = simd.splat(1.0, SPAN)
     for n in range(0, scalars.shape[1], SPAN):
         for offset in range(SPAN):
-            _prefetch_chunk(rows, ahead[unsigned(n + offset)], 0)
-        gap, b = load(scalars, (GAP, n), SPAN), load(scalars, (ROOM, n), SPAN)
-        over_root = load(scalars, (OVER_ROOT, n), SPAN)
+            _prefetch_chunk(rows, upcoming[unsigned(n + offset)], 0)
+        gap = load(scalars, (GAP, n), SPAN)
+        b = load(scalars, (ROOM, n), SPAN)
+        inverse_root = load(scalars, (INVERSE_ROOT, n), SPAN)
         step = rate * load(scalars, (LABEL, n), SPAN)
         step -= rate / total * load(scalars, (NEARNESS, n), SPAN)
         step = simd.where(gap > LEAST_GAP, step, 0.0)  # Equal points have no heading.
-        outward = (0.5 * b * (b - a + gap) - gap) * over_root
+        outward = (0.5 * b * (b - a + gap) - gap) * inverse_root
         grow, along, margin = move(rule, step, outward, b)
-        along, step = along * over_root, step * over_root
-        store(scalars, (KEEP, n), grow - along * gap)
+        along = along * inverse_root
+        step = step * inverse_root
+        store(scalars, (GROW, n), grow - along * gap)
         store(scalars, (TOWARD, n), along * b)
         store(scalars, (PULL, n), -a * step)
         inward -= step * gap
@@ -160,27 +180,31 @@ def _move_candidates(
     chosen: np.ndarray,
     count: int,
     scratch: Scratch,
-    ahead: np.ndarray,
+    upcoming: np.ndarray,
 ) -> tuple[float, float]:
-    """Blend each candidate with x, and leave the source's step in `scratch.gradient`.
+    """Move the first `count` of `chosen` in place, and write the source's step to `scratch`.
 
-    Returns that step's length and its product with x.
+    `inward` is the coefficient of x in that step. Returns the step's length, and its dot product
+    with x.
     """
-    points, lanes, scalars = simd.with_width(rows.points, rows.width), rows.lanes, scratch.scalars
+    points = simd.with_width(rows.points, rows.width)
+    lanes = rows.lanes
+    scalars = scratch.scalars
     squares = products = simd.splat(0.0, SUM_LANES)
     for column in range(0, rows.width, lanes):
         x = load(points, (source, column), lanes)
         step = inward * x
         for n in range(unsigned(count)):
             if column:
-                _prefetch_chunk(rows, ahead[n], column)
+                _prefetch_chunk(rows, upcoming[n], column)
             y = load(points, (chosen[n], column), lanes)
             step += scalars[PULL, n] * (x - y)
-            if _moves(rows, chosen[n]):
-                moved = y + scalars[KEEP, n] * y + scalars[TOWARD, n] * (x - y)
+            if _is_movable(rows, chosen[n]):
+                moved = y + scalars[GROW, n] * y + scalars[TOWARD, n] * (x - y)
                 store(points, (chosen[n], column), moved)
         store(scratch.gradient, column, step)
-        squares, products = add_products(squares, step, step), add_products(products, step, x)
+        squares = add_products(squares, step, step)
+        products = add_products(products, step, x)
     return np.sqrt(simd.total(squares)), simd.total(products)
 
 
@@ -194,15 +218,17 @@ def _move_source(
     length: float,
     product: float,
 ) -> bool:
-    """Returns whether the row may have reached the boundary."""
-    points, lanes = simd.with_width(rows.points, rows.width), rows.lanes
+    """Move the source along `gradient`, and return whether it may have reached the boundary.
+
+    `length` is the gradient's length, `product` its dot product with x, and `a` the room of x.
+    """
+    points = simd.with_width(rows.points, rows.width)
+    lanes = rows.lanes
     outward = simd.splat(product / length, 1)
     grow, along, margin = move(rule, simd.splat(length, 1), outward, simd.splat(a, 1))
     for column in range(0, rows.width, lanes):
-        x, heading = (
-            load(points, (source, column), lanes),
-            load(gradient, column, lanes) * (1 / length),
-        )
+        x = load(points, (source, column), lanes)
+        heading = load(gradient, column, lanes) * (1 / length)
         store(points, (source, column), x + simd.total(grow) * x + simd.total(along) * heading)
     return simd.total(margin) <= LEAST_ROOM
 
@@ -218,43 +244,53 @@ def train_edges(
     scratch: Scratch,
     slots: int,
 ) -> tuple[float, int, int]:
-    """Train on each edge in turn, as the rate goes in a line from `rates[0]` to `rates[1]`.
+    """Take one SGD step for each of the (edges, 2) `edges` in turn, updating `rows` in place.
 
-    `slots` is the width of the table of scalars. Returns the sum of the targets' probabilities,
-    the number of points moved, and the number pulled back.
+    The learning rate goes linearly from `rates[0]` to `rates[1]`. `draws` and `scratch` belong to
+    this thread and are overwritten, and `slots` is the width of `scratch.scalars`. Returns the sum
+    of the targets' probabilities, the number of updates, and the number of points pulled back.
     """
-    objective, updates, pullbacks, drawn, last = 0.0, 0, 0, 0, len(edges) - 1
-    points, scalars = (
-        simd.with_width(rows.points, rows.width),
-        simd.with_width(scratch.scalars, slots),
-    )
-    scratch = Scratch(simd.with_width(scratch.ring, slots + BLOCK), scalars, scratch.gradient)
-    edges, rate_change = simd.with_width(edges, 2), (rates[1] - rates[0]) / len(edges)
+    objective = 0.0
+    updates = 0
+    pullbacks = 0
+    drawn = 0
+    last = len(edges) - 1
+    points = simd.with_width(rows.points, rows.width)
+    scalars = simd.with_width(scratch.scalars, slots)
+    scratch = Scratch(simd.with_width(scratch.ring, slots + DRAW_BATCH), scalars, scratch.gradient)
+    rate_change = (rates[1] - rates[0]) / len(edges)
+    edges = simd.with_width(edges, 2)
+    # The first LEAD iterations only draw negatives, to fill the ring buffer.
     for e in range(-LEAD, len(edges)):
-        later, sooner = unsigned(min(e + 3 * LEAD, last)), unsigned(min(e + 2 * LEAD, last))
+        later = unsigned(min(e + 3 * LEAD, last))
+        sooner = unsigned(min(e + 2 * LEAD, last))
         prefetch_sources(sampler, edges[later, 0], edges[sooner, 0])
-        coming, ahead = edges[unsigned(min(e + LEAD, last))], scratch.ring[(e + LEAD) & (RING - 1)]
+        upcoming_edge = edges[unsigned(min(e + LEAD, last))]
+        upcoming = scratch.ring[(e + LEAD) & (RING - 1)]
         for column in range(0, rows.width, rows.lanes):
-            _prefetch_chunk(rows, coming[0], column)
-        ahead[0] = coming[1]
-        drawn = draw_negatives(sampler, draws, drawn, coming[0], np.uint16(e + LEAD + 1), ahead)
+            _prefetch_chunk(rows, upcoming_edge[0], column)
+        upcoming[0] = upcoming_edge[1]
+        drawn = draw_negatives(
+            sampler, draws, drawn, upcoming_edge[0], np.uint16(e + LEAD + 1), upcoming
+        )
         if e < 0:
             continue
-        source, chosen = edges[unsigned(e), 0], scratch.ring[e & (RING - 1)]
-        count = signed(sampler.cards[source, WANTED]) + 1
+        source = edges[unsigned(e), 0]
+        chosen = scratch.ring[e & (RING - 1)]
+        count = signed(sampler.records[source, WANTED]) + 1
 
         a = max(room_of(points, source, rows.lanes), LEAST_ROOM)
-        _measure(rows, source, chosen, count, scalars)
-        total = _weigh(a, count, scalars)
+        _measure_candidates(rows, source, chosen, count, scalars)
+        total = _fill_nearness(a, count, scalars)
         rate = rates[0] + rate_change * (e + 1)
-        inward, near_boundary = _plan(rows, rule, rate, a, total, scalars, ahead)
-        length, product = _move_candidates(rows, source, inward, chosen, count, scratch, ahead)
-        if length >= LEAST_STEP and _moves(rows, source):
+        inward, near_boundary = _plan_moves(rows, rule, rate, a, total, scalars, upcoming)
+        length, product = _move_candidates(rows, source, inward, chosen, count, scratch, upcoming)
+        if length >= LEAST_STEP and _is_movable(rows, source):
             near_boundary |= _move_source(rows, rule, source, a, scratch.gradient, length, product)
         if near_boundary:
             for n in range(count + 1):
                 node = chosen[n] if n < count else source
-                if _moves(rows, node):
+                if _is_movable(rows, node):
                     pullbacks += confine_row(points, node, rule, rows.lanes)
         objective += scalars[NEARNESS, 0] / total
         updates += count + 1

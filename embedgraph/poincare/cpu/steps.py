@@ -1,4 +1,4 @@
-"""The steps under the SGD driver, on the CPU: edges in their order, on threads without locks."""
+"""The CPU back end of SGD, whose threads train slices of the edges in order, without locks."""
 
 from collections.abc import Iterator
 
@@ -18,6 +18,8 @@ COORDINATES_PER_SLICE = 20_000_000  # A few hundredths of a second of work.
 
 
 class CpuSteps:
+    """The `Steps` back end that updates the points in place, in this machine's memory."""
+
     def __init__(
         self, edges: np.ndarray, points: np.ndarray, frozen: np.ndarray, settings: PoincareSettings
     ) -> None:
@@ -32,7 +34,8 @@ class CpuSteps:
         self.sampler = sampler
 
     def train(self, epoch: int) -> Iterator[Report]:
-        settings, rule = self.settings, make_rule(self.settings)
+        settings = self.settings
+        rule = make_rule(self.settings)
 
         def train_slice(part: slice) -> Report:
             key = stream_key(settings.seed, self.pass_number, epoch, part.start)
@@ -42,13 +45,17 @@ class CpuSteps:
                 settings.learning_rate(epoch + part.start / len(self.edges)),
                 settings.learning_rate(epoch + part.stop / len(self.edges)),
             )
-            edges, slots = self.edges[part], Constant(scratch.scalars.shape[1])
+            edges = self.edges[part]
+            slots = Constant(scratch.scalars.shape[1])
             sums = train_edges(self.rows, edges, self.sampler, draws, rule, rates, scratch, slots)
             return Report(len(edges), *sums)
 
-        most = COORDINATES_PER_SLICE // ((settings.number_negatives + 2) * (self.rows.width + 8))
+        most_edges = COORDINATES_PER_SLICE // (
+            (settings.number_negatives + 2) * (self.rows.width + 8)
+        )
         with Workers(settings.threads or 1) as workers:
-            parts = workers.slices(len(self.edges), min(most, negatives.STAMP_LIMIT - LEAD))
+            # Each edge of a slice needs its own stamp, as do those drawn ahead of its end.
+            parts = workers.slices(len(self.edges), min(most_edges, negatives.STAMP_LIMIT - LEAD))
             yield from workers.map(train_slice, parts)
 
     def points(self) -> np.ndarray:

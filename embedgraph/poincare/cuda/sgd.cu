@@ -1,18 +1,20 @@
-// SGD in batches, by the formulas of sgd_kernel.py and moves.py. `sum_moves` only reads the points
-// and `move_points` writes each from one team, so no row is torn and no update lost.
+// SGD in batches, with the formulas and the names (x, y, a, gap, room, root) of cpu/sgd_kernel.py
+// and moves.py. `sum_moves` only reads the points, and `move_points` writes each point from a
+// single team, so no row is read half-written and no update is lost.
 //
-// TEAM neighbouring lanes share a row, and so read and add to whole 32-byte sectors.
-// A hub has HUB_COPIES rows of sums, after those of the nodes: additions to one address queue up.
+// A team is TEAM neighbouring lanes that work on one row, so they read and add to whole 32-byte
+// memory sectors. Atomic additions to one address queue up, so each hub (a node with very many
+// updates) has HUB_COPIES rows of sums, which follow the rows of the nodes.
 #include "poincare/cuda/negatives.cuh"
 
-constexpr int TEAMS = WARP / TEAM;
+constexpr int TEAMS = WARP / TEAM;  // Teams in a warp.
 constexpr double LEAST_GAP = 1e-100, LEAST_STEP = 1e-10;
-constexpr int OBJECTIVE = 0, UPDATES = 1, PULLBACKS = 2;
+constexpr int OBJECTIVE = 0, UPDATES = 1, PULLBACKS = 2;  // Indices into `totals`.
 
 DEVICE int member() { return lane() % TEAM; }
 DEVICE int team() { return lane() / TEAM; }
 
-// Of 32 candidates, the one whose scalars this lane holds. In turn t its team reads the row of
+// Returns which of 32 candidates this lane holds the scalars of. In turn t, a team reads the row of
 // candidate t * TEAMS + team(), so a short list takes few turns.
 DEVICE int own_candidate() { return member() * TEAMS + team(); }
 
@@ -24,11 +26,14 @@ struct Points {
     DEVICE const double* row(u32 node) const { return values + (i64)node * width; }
 };
 
+// The scalars of one candidate. Its nearness is exp(-distance) from the source.
 struct Scalars { double gap, room, root, nearness; };
 
-// A candidate's move is toward * (x - y) - keep * y. It moves the source by -pull * (x - y).
-struct Move { double toward, keep, pull; i64 sums_at; };
+// A candidate's move is toward * (x - y) - shrink * y, and is added to the sums at offset
+// `sums_at`. The candidate moves the source by -pull * (x - y).
+struct Move { double toward, shrink, pull; i64 sums_at; };
 
+// Returns 1 - |p|^2 for a node's point p, but no less than `least_room`.
 DEVICE double room_of(const Points& points, u32 node) {
     double square = 0;
     for (int c = member(); c < points.dimension; c += TEAM) {
@@ -37,7 +42,8 @@ DEVICE double room_of(const Points& points, u32 node) {
     return max(1 - sum_lanes<TEAM>(square), points.least_room);
 }
 
-// The scalars of `own_candidate` among the first `count`, up to 32. An absent one has no nearness.
+// Measures up to 32 of the `count` candidates in `chosen`, and returns the scalars of this lane's
+// `own_candidate`. A lane without a candidate gets a nearness of 0. `a` is the source's room.
 DEVICE Scalars measure(const Points& points, u32 source, double a, const u32* chosen, int count) {
     double gaps[TEAM] = {}, squares[TEAM] = {};
     u32 nodes[TEAM];
@@ -60,7 +66,8 @@ DEVICE Scalars measure(const Points& points, u32 source, double a, const u32* ch
     return own;
 }
 
-// Adds the `moves` of up to 32 candidates to their sums, and the opposite ones to the source's.
+// Adds the `moves` of up to 32 candidates to their rows of `sums`. Adds their pulls on the source,
+// and -inward * x, to `source_sums`.
 DEVICE void add_moves(
     const Points& points, u32 source, double inward, const u32* chosen, const Move* moves,
     int count, double* sums, double* source_sums
@@ -75,7 +82,7 @@ DEVICE void add_moves(
                 if (n >= count) continue;
                 double y = __ldg(points.row(chosen[n]) + c);
                 Move move = moves[n];
-                atomicAdd(sums + move.sums_at + c, move.toward * (x - y) - move.keep * y);
+                atomicAdd(sums + move.sums_at + c, move.toward * (x - y) - move.shrink * y);
                 pulled += move.pull * (x - y);
             }
         }
@@ -84,7 +91,13 @@ DEVICE void add_moves(
     }
 }
 
-// A warp for each edge. Shared memory holds `slots` candidates for each warp.
+// Draws negatives for a batch of edges, and adds up each point's moves. One warp handles each edge.
+//
+// The batch is every `edge_stride`-th row of the (edge_count, 2) `edges`, from `first_edge` on.
+// `points` is (node_count, width) and is only read. Each move is added to the first `dimension`
+// columns of its node's row of `sums`, and its length to the next column. For a source, only the
+// length of its move towards the target counts. The objective and the number of updates are added
+// to `totals`. Dynamic shared memory must hold `slots` candidates for each warp.
 KERNEL(BLOCK, 4) sum_moves(
     const double* points, u32 node_count, int dimension, int width, double least_room,
     const u32* __restrict__ edges, i64 first_edge, i64 edge_count, i64 edge_stride,
@@ -117,6 +130,7 @@ KERNEL(BLOCK, 4) sum_moves(
 
         double a = room_of(rows, source), total = 0;
         Scalars own;
+        // Going backwards leaves the first 32 candidates in `own`, ready for the next loop.
         for (int first = (count - 1) / WARP * WARP; first >= 0; first -= WARP) {
             own = measure(rows, source, a, chosen + first, count - first);
             total += own.nearness;
@@ -150,7 +164,11 @@ KERNEL(BLOCK, 4) sum_moves(
     }
 }
 
-// A team for each node. Takes it along the sum of its moves, and clears that.
+// Moves each point along its summed moves, and pulls it back if it comes too near the boundary. One
+// team handles each node.
+//
+// Updates the (node_count, width) `points` in place, except for the `frozen` ones. Resets `sums` to
+// zero for the next batch, and adds the number of points that left the ball to `totals`.
 KERNEL(BLOCK, 6) move_points(
     double* points, u32 node_count, int dimension, int width, const bool* frozen,
     const int* hub_numbers, double* sums, int sums_width, double rate, double max_step,
@@ -161,7 +179,7 @@ KERNEL(BLOCK, 6) move_points(
     int columns = exists ? dimension : 0, hub = exists ? hub_numbers[node] : -1;
     double* point = points + node * width;
     double* sum = sums + node * sums_width;
-    if (hub >= 0) {
+    if (hub >= 0) {  // Gather a hub's copies into its own row of sums.
         double* copies = sums + ((i64)node_count + hub * HUB_COPIES) * sums_width;
         for (int c = member(); c <= dimension; c += TEAM) {
             double total = 0;
@@ -187,9 +205,10 @@ KERNEL(BLOCK, 6) move_points(
     double room = max(1 - sum_lanes<TEAM>(square), least_room);
     bool moves = exists && length >= LEAST_STEP && !frozen[node];
 
-    // One after another, the later of many moves would see that the earlier ones had done the job.
-    // Their total length is about the loss's curvature, so dividing by it stops a hub overshooting.
-    // A single edge's move, whose length is at most the rate, stays whole.
+    // If the moves were applied one at a time, the later ones would shrink as the earlier ones took
+    // effect. Summed, they overshoot. Their total length, `travel`, approximates the curvature of
+    // the loss, so dividing by it corrects that. A single edge's move is no longer than the rate,
+    // so it is never scaled down.
     double step = min(length / max(travel / max(rate, 1.0), 1.0), max_step);
     double grow = 0, along = 0.5 * room * step;
     if (!retraction) {

@@ -1,4 +1,7 @@
-"""The steps under the SGD driver, on the GPU: batches of edges, whose moves are summed."""
+"""The GPU back end of SGD, which sums the moves of a batch of edges and then applies them.
+
+A hub is a node that a batch updates very often. See sgd.cu for how hubs are treated.
+"""
 
 import math
 from collections.abc import Iterator
@@ -23,24 +26,34 @@ from embedgraph.poincare.negatives import WANTED, Sampler
 from embedgraph.poincare.settings import PoincareSettings
 
 SOURCE = Path(__file__).with_name("sgd.cu")
-EDGES_PER_NODE = 1.0  # In a batch. More make the moves staler, and fewer need more launches.
-COORDINATES_PER_REPORT = 4e9  # About a tenth of a second.
-BLOCKS_PER_PROCESSOR = 20  # Whole waves, whether four or five fit.
-MOST_HUBS, HUB_COPIES = 256, 32
-LEAST_HUB_VISITS = 64  # In a batch.
-BYTES_PER_EDGE, BYTES_PER_NODE = 12, 37  # Besides the points and their sums.
+# A batch has this many edges per node. Larger batches compute their moves from staler points, and
+# smaller ones need more launches.
+EDGES_PER_NODE = 1.0
+COORDINATES_PER_REPORT = 4e9  # This many take about a tenth of a second.
+BLOCKS_PER_PROCESSOR = 20  # This makes whole waves, whether four or five blocks fit at once.
+MOST_HUBS = 256
+HUB_COPIES = 32  # Rows of sums for each hub.
+LEAST_HUB_UPDATES = 64  # A hub expects at least this many updates per batch.
+# These estimates of memory include neither the points nor their sums.
+BYTES_PER_EDGE = 12
+BYTES_PER_NODE = 37
 
 
 def macros(dimension: int) -> dict[str, int]:
+    """Return the macros that sgd.cu is compiled with for this dimension."""
     return {"TEAM": 4 if dimension <= 20 else 8, "HUB_COPIES": HUB_COPIES}
 
 
 class CudaSteps:
+    """The `Steps` back end that keeps the points and the graph on the GPU."""
+
     def __init__(
         self, edges: np.ndarray, points: np.ndarray, frozen: np.ndarray, settings: PoincareSettings
     ) -> None:
-        self.gpu, (node_count, width) = open_gpu(), points.shape
-        # A row of sums ends with the total length of its moves, and is whole 32-byte sectors.
+        self.gpu = open_gpu()
+        node_count, width = points.shape
+        # A row of sums has one more column, for the total length of its moves, and is padded to
+        # whole 32-byte memory sectors.
         sums_shape = node_count + MOST_HUBS * HUB_COPIES, settings.dimension // 4 * 4 + 4
         self.gpu.require_memory(
             node_count * (8 * width + BYTES_PER_NODE)
@@ -51,7 +64,7 @@ class CudaSteps:
         )
         self.kernels = load_kernels(SOURCE, **macros(settings.dimension))
         self.host_points = points
-        self.listings = np.bincount(edges.ravel(), minlength=node_count)
+        self.degrees = np.bincount(edges.ravel(), minlength=node_count)
         self.edges = arrays.upload(edges, np.uint32)
         self.rows = arrays.upload(points)
         self.frozen = arrays.upload(frozen)
@@ -59,7 +72,8 @@ class CudaSteps:
         self.totals = arrays.zeros((3,), np.float64)
 
     def begin_pass(self, number: int, settings: PoincareSettings, sampler: Sampler) -> None:
-        self.pass_number, self.settings = number, settings
+        self.pass_number = number
+        self.settings = settings
         self.edges_per_report = COORDINATES_PER_REPORT / (
             (settings.number_negatives + 2) * (settings.dimension + 8)
         )
@@ -69,7 +83,7 @@ class CudaSteps:
         self.sampler = {
             "starts": arrays.upload(sampler.graph.starts, np.int64),
             "targets": arrays.upload(sampler.graph.targets),
-            "wanted_counts": arrays.upload(sampler.cards[:, WANTED]),
+            "wanted_counts": arrays.upload(sampler.records[:, WANTED]),
             "table": None if sampler.uniform else arrays.upload(sampler.table),
             "lightest_first": arrays.upload(sampler.lightest_first),
             "cumulative": arrays.upload(sampler.cumulative),
@@ -78,22 +92,23 @@ class CudaSteps:
         self.hub_numbers = arrays.upload(self._hub_numbers(sampler))
 
     def _hub_numbers(self, sampler: Sampler) -> np.ndarray:
-        """For each node, its number among those that a batch visits most, or -1."""
+        """Return each node's index among the hubs, or -1 if it is not a hub."""
         shares = np.diff(sampler.cumulative, prepend=0) / sampler.cumulative[-1]
-        visits = self.listings.astype(np.float64)
-        visits[sampler.lightest_first] += shares * self.settings.number_negatives * len(self.edges)
-        busy = np.flatnonzero(visits >= LEAST_HUB_VISITS * self.batches)
-        hubs = busy[np.argsort(-visits[busy])[:MOST_HUBS]]
-        numbers = np.full(len(visits), -1, np.int32)
+        updates = self.degrees.astype(np.float64)
+        updates[sampler.lightest_first] += shares * self.settings.number_negatives * len(self.edges)
+        busy = np.flatnonzero(updates >= LEAST_HUB_UPDATES * self.batches)
+        hubs = busy[np.argsort(-updates[busy])[:MOST_HUBS]]
+        numbers = np.full(len(updates), -1, np.int32)
         numbers[hubs] = np.arange(len(hubs))
         return numbers
 
     def train(self, epoch: int) -> Iterator[Report]:
-        key, unreported = stream_key(self.settings.seed, self.pass_number, epoch), 0
+        key = stream_key(self.settings.seed, self.pass_number, epoch)
+        unreported = 0
         for batch in range(self.batches):
-            # Every so-manyth edge, so that a sorted file does not put a node's edges in one batch.
+            # A batch takes every n-th edge, which spreads out a node's edges in a sorted file.
             edges = range(batch, len(self.edges), self.batches)
-            # The mean of the rates that the CPU gives this stretch of the epoch.
+            # The batch uses the mean of the rates that the CPU would use in this part of the epoch.
             middle = (batch + 0.5) / self.batches + 0.5 / len(self.edges)
             self._train_batch(edges, key, self.settings.learning_rate(epoch + middle))
             unreported += len(edges)
@@ -104,8 +119,10 @@ class CudaSteps:
                 unreported = 0
 
     def _train_batch(self, edges: range, key: np.uint64, rate: float) -> None:
-        settings, rule = self.settings, make_rule(self.settings)
-        both = {
+        """Launch the kernel that sums the moves of `edges`, and then the one that applies them."""
+        settings = self.settings
+        rule = make_rule(self.settings)
+        common_arguments = {
             "points": self.rows,
             "node_count": len(self.rows),
             "dimension": settings.dimension,
@@ -130,7 +147,7 @@ class CudaSteps:
             key=key,
             slots=slots,
             **self.sampler,
-            **both,
+            **common_arguments,
         )
         self.kernels.move_points(
             blocks_for(len(self.rows) * macros(settings.dimension)["TEAM"]),
@@ -138,7 +155,7 @@ class CudaSteps:
             max_step=rule.max_step,
             retraction=rule.retraction,
             boundary_norm=BOUNDARY_NORM,
-            **both,
+            **common_arguments,
         )
 
     def points(self) -> np.ndarray:

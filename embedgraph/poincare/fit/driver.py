@@ -1,4 +1,4 @@
-"""The driver of the hierarchy fit: its iterations and their rate."""
+"""The driver of the hierarchy fit, which alternates searches for rivals with gradient steps."""
 
 from collections.abc import Callable, Iterator
 
@@ -13,28 +13,35 @@ from embedgraph.graph.hierarchy import Closure
 from embedgraph.poincare.fit import frames, gradient, rivals
 from embedgraph.poincare.fit.half_space import to_ball
 from embedgraph.poincare.fit.schedule import schedule_for
-from embedgraph.poincare.fit.start import first_frames
+from embedgraph.poincare.fit.start import initial_frames
 from embedgraph.poincare.fit.tree import spanning_tree
 from embedgraph.poincare.settings import PoincareSettings
 from embedgraph.start import Start
 
-FIRST_SEARCHES = 8
-BYTES_PER_COORDINATE, BYTES_PER_NODE, BYTES_PER_PAIR = 56, 500, 48
+FIRST_SEARCHES = 8  # Searches for rivals before the first step, since the lists start empty.
+BYTES_PER_COORDINATE = 56
+BYTES_PER_NODE = 500
+BYTES_PER_PAIR = 48
 NODES_PER_THREAD = 2000  # With fewer, handing out the work takes longer than doing it.
 
 
 class HierarchyFit:
+    """Fits points so that each node is nearer to its ancestors than to any other node."""
+
     def __init__(
         self, closed: Closure, settings: PoincareSettings, start: Start | None = None
     ) -> None:
-        count, pairs = closed.ancestors.node_count, len(closed.ancestors.targets)
+        count = closed.ancestors.node_count
+        pairs = len(closed.ancestors.targets)
         require_memory(
             count * (BYTES_PER_COORDINATE * settings.dimension + BYTES_PER_NODE)
             + pairs * BYTES_PER_PAIR,
             f"fitting {count:,} nodes in {settings.dimension} dimensions",
             "lower the dimension",
         )
-        self.settings, self.start, self.mean_ancestors = settings, start, pairs / count
+        self.settings = settings
+        self.start = start
+        self.mean_ancestors = pairs / count
         self.ancestors = closed.ancestors
         self.iterations = settings.iteration_count(count)
         self.schedule = schedule_for(
@@ -43,12 +50,12 @@ class HierarchyFit:
         self.tree = spanning_tree(closed)
         self.partners = rivals.make_partners(self.tree, closed.ancestors)
         self.forces = gradient.Forces(*np.zeros((2, len(self.partners.ids)), np.float32))
-        self.points, self.frames = first_frames(
-            self.tree, settings.dimension, settings.seed, start, self.schedule.on_the_rim
+        self.points, self.frames = initial_frames(
+            self.tree, settings.dimension, settings.seed, start, self.schedule.fixed_arcs
         )
 
     def vectors(self) -> np.ndarray:
-        """The points as they are now, in the ball and off its boundary."""
+        """Return the current points in the ball, pulled back from its boundary if necessary."""
         points = to_ball(self.points.rows[self.tree.numbers, : self.settings.dimension])
         if not np.isfinite(points).all():
             raise EmbedgraphError("the hierarchy fit diverged; train this graph by SGD instead")
@@ -59,12 +66,13 @@ class HierarchyFit:
         return points
 
     def run(self) -> Iterator[int]:
-        """Fit, yielding the number of iterations done after each."""
+        """Run the fit, yielding the number of iterations done after each one."""
         count = len(self.tree.parents)
-        most = max(count * self.points.width // (12 * NODES_PER_THREAD), 1)
-        with Workers(min(self.settings.threads or usable_cores(), most)) as workers:
+        most_threads = max(count * self.points.width // (12 * NODES_PER_THREAD), 1)
+        with Workers(min(self.settings.threads or usable_cores(), most_threads)) as workers:
 
             def over_nodes(task: Callable[[int, int], object], pieces: int = 4) -> None:
+                # Each thread gets about `pieces` ranges. Node 0, the virtual root, is skipped.
                 parts = workers.slices(count - 1, -(-count // (pieces * workers.count)))
                 workers.run(lambda part: task(part.start + 1, part.stop + 1), parts)
 
@@ -77,6 +85,7 @@ class HierarchyFit:
                 yield done
 
     def _find_rivals(self, over_nodes: Callable[..., None], *labels: int) -> None:
+        """Improve every node's rivals once. `labels` select the random stream."""
         key = stream_key(self.settings.seed, *labels)
 
         def search(start: int, stop: int) -> None:
@@ -91,18 +100,21 @@ class HierarchyFit:
     def _step(
         self, over_nodes: Callable[..., None], pace: frames.Pace, loss: gradient.Loss
     ) -> None:
-        points, partners, forces = self.points, self.partners, self.forces
+        """Compute the gradient, take a step of Adam on the frames, and recompute the points."""
+        points = self.points
+        partners = self.partners
+        forces = self.forces
 
-        def own(start: int, stop: int) -> None:
-            held = np.zeros((3, rivals.RIVALS))
-            gradient.own_gradients(points, partners, forces, loss, start, stop, held)
+        def own_gradients(start: int, stop: int) -> None:
+            scratch = np.zeros((3, rivals.RIVALS))
+            gradient.own_gradients(points, partners, forces, loss, start, stop, scratch)
 
         def collect(start: int, stop: int) -> None:
             gradient.collect_forces(points, partners, forces, start, stop)
             frames.move_points(points, self.frames, pace, start, stop)
 
-        over_nodes(own)
-        over_nodes(collect, 1)  # Each piece reads all the partners, so there are few.
+        over_nodes(own_gradients)
+        over_nodes(collect, 1)  # Each range scans all partners, so use one range per thread.
         frames.sum_subtrees(points, self.frames)
         over_nodes(
             lambda start, stop: frames.move_frames(points, self.frames, pace, start, stop), 1

@@ -1,7 +1,11 @@
-"""The loss: each ancestor competes in a softmax with the node's rivals.
+"""The gradient of the fit's loss, in which each ancestor competes with the node's rivals.
 
-Each node first works out its own gradient and the forces on its partners. Then each thread collects
-the forces on its own nodes, in one order whatever the threads.
+A partner at distance d from the node scores cosh(d)^-s. The loss for one ancestor is log(1 + the
+rivals' total score / the ancestor's score), divided by s and weighted.
+
+The gradient takes two passes. First, each node computes its own gradient, and records the forces on
+its partners. Then each thread collects the forces on its own range of nodes, in an order that does
+not depend on the number of threads.
 """
 
 import math
@@ -12,50 +16,65 @@ import numpy as np
 from embedgraph.compute import simd
 from embedgraph.compute.jit import inline, kernel, unsigned
 from embedgraph.compute.simd import Vector, load, store
-from embedgraph.poincare.fit.frames import Points, with_first
+from embedgraph.poincare.fit.frames import Points, with_column_zero
 from embedgraph.poincare.fit.rivals import GROUP, RIVALS, Partners, spreads_and_heights
 
-SOFT_RADIUS = 11.9  # From here a penalty pushes in. `evaluate` sees the boundary at 12.2.
-BOOST_ONSET = 0.5
-NEARNESS, OVER_SPREAD, HEIGHT = range(3)  # Rows of the scratch table of a node's rivals.
+# Beyond this distance from the origin, a penalty pushes a point inwards. `evaluate` counts a point
+# as on the boundary from 12.2.
+SOFT_RADIUS = 11.9
+BOOST_ONSET = 0.5  # An ancestor is boosted below this share of the nearest rival's nearness.
+NEARNESS, INVERSE_SPREAD, HEIGHT = range(3)  # Rows of the scratch table of a node's rivals.
 
 
 class Loss(NamedTuple):
-    squarings: int  # A point's score is cosh(d) ** -(2 ** squarings).
-    most_boost: float  # An ancestor far behind the rivals weighs up to this much more.
-    penalty: float
-    mean_ancestors: float
+    """The parameters of the loss for one iteration."""
+
+    squarings: int  # The exponent s of the scores is 2 ** squarings.
+    most_boost: float  # The largest factor on the weight of an ancestor far behind the rivals.
+    penalty: float  # The greatest slope of the penalty beyond SOFT_RADIUS.
+    mean_ancestors: float  # The mean number of ancestors of a node.
 
 
 class Forces(NamedTuple):
-    """float32, for each partner: its share of the node's gradient, and its own for log y."""
+    """The terms of the gradient, as float32 arrays with one value per entry of `Partners.ids`."""
 
-    pulls: np.ndarray
-    lifts: np.ndarray
+    pulls: np.ndarray  # The pair adds pull * (z - z') to the gradient of either end's position z.
+    lifts: np.ndarray  # The pair's derivative with respect to the partner's log y.
 
 
 @inline
 def _nearness(points: Points, node: int, ids: np.ndarray, at: int) -> tuple[Vector, Vector, Vector]:
-    """1 / cosh d up to a factor, or 0 for padding; then 1 / spread, and the heights."""
+    """Return the nearness, 1 / spread and height of the GROUP partners from `ids[at]` on.
+
+    Nearness is 1 / cosh d, times a factor that depends only on the node. It is 0 for padding.
+    """
     spreads, heights = spreads_and_heights(points, node, ids, at)
-    over_spreads = 1.0 / spreads
-    return simd.where(load(ids, at, GROUP) == 0, 0.0, heights * over_spreads), over_spreads, heights
+    inverse_spreads = 1.0 / spreads
+    return (
+        simd.where(load(ids, at, GROUP) == 0, 0.0, heights * inverse_spreads),
+        inverse_spreads,
+        heights,
+    )
 
 
 @inline
 def _scores(relative_nearness: Vector, loss: Loss) -> Vector:
-    scores = simd.minimum(simd.maximum(relative_nearness, 1e-4), 1e4)  # Clear of subnormals.
+    """Raise nearness, given relative to the nearest rival's, to the power s."""
+    scores = simd.minimum(simd.maximum(relative_nearness, 1e-4), 1e4)  # Avoids subnormals.
     for _ in range(loss.squarings):
         scores *= scores
     return scores
 
 
 @inline
-def _note(
-    forces: Forces, at: int, weights: Vector, over_spreads: Vector, heights: Vector
+def _record_forces(
+    forces: Forces, at: int, weights: Vector, inverse_spreads: Vector, heights: Vector
 ) -> Vector:
-    """Record `weights` times the gradient of log cosh d. Returns the pulls."""
-    pulls = 2.0 * weights * over_spreads
+    """Write the forces of GROUP partners from index `at`, and return their pulls.
+
+    The forces are `weights` times the gradient of log cosh d.
+    """
+    pulls = 2.0 * weights * inverse_spreads
     pulls = simd.where(weights * weights < 1e-20, 0.0, pulls)
     store(forces.pulls, at, simd.convert(pulls, np.float32))
     store(forces.lifts, at, simd.convert(pulls * heights * heights - weights, np.float32))
@@ -64,35 +83,37 @@ def _note(
 
 @inline
 def _fill_forces(
-    points: Points, partners: Partners, forces: Forces, loss: Loss, node: int, held: np.ndarray
+    points: Points, partners: Partners, forces: Forces, loss: Loss, node: int, scratch: np.ndarray
 ) -> float:
-    """Returns the sum of the node's pulls."""
-    first, end, ids = partners.starts[node], partners.starts[node + 1], partners.ids
+    """Write the forces on all of one node's partners, and return the sum of their pulls."""
+    first = partners.starts[node]
+    end = partners.starts[node + 1]
+    ids = partners.ids
     for at in range(0, RIVALS, GROUP):
-        nearness, over_spreads, heights = _nearness(points, node, ids, first + at)
-        store(held, (NEARNESS, at), nearness)
-        store(held, (OVER_SPREAD, at), over_spreads)
-        store(held, (HEIGHT, at), heights)
-    nearest = simd.greatest(load(held, NEARNESS, RIVALS)) + 1e-100
-    store(held, NEARNESS, _scores(load(held, NEARNESS, RIVALS) * (1 / nearest), loss))
-    rivalry = simd.total(load(held, NEARNESS, RIVALS))
-    # Mean rank counts pairs and MAP counts nodes, so the weight is half of each.
+        nearness, inverse_spreads, heights = _nearness(points, node, ids, first + at)
+        store(scratch, (NEARNESS, at), nearness)
+        store(scratch, (INVERSE_SPREAD, at), inverse_spreads)
+        store(scratch, (HEIGHT, at), heights)
+    nearest = simd.greatest(load(scratch, NEARNESS, RIVALS)) + 1e-100
+    store(scratch, NEARNESS, _scores(load(scratch, NEARNESS, RIVALS) * (1 / nearest), loss))
+    rivals_score = simd.total(load(scratch, NEARNESS, RIVALS))
+    # Mean rank weighs all pairs equally and MAP all nodes, so this weight is an even mix of both.
     weight = 2 + 2 * loss.mean_ancestors / max(partners.ancestor_counts[node], 1)
-    losing = pulls = simd.splat(0.0, GROUP)
+    ancestor_weights = pulls = simd.splat(0.0, GROUP)
     for at in range(first + RIVALS, end, GROUP):
-        nearness, over_spreads, heights = _nearness(points, node, ids, at)
+        nearness, inverse_spreads, heights = _nearness(points, node, ids, at)
         boost = simd.minimum(simd.maximum(BOOST_ONSET * nearest / nearness, 1.0), loss.most_boost)
-        chance_lost = rivalry / (_scores(nearness * (1 / nearest), loss) + rivalry)
+        chance_lost = rivals_score / (_scores(nearness * (1 / nearest), loss) + rivals_score)
         weights = simd.where(nearness > 0, weight * boost * chance_lost, 0.0)
-        losing += weights
-        pulls += _note(forces, at, weights, over_spreads, heights)
+        ancestor_weights += weights
+        pulls += _record_forces(forces, at, weights, inverse_spreads, heights)
     for at in range(0, RIVALS, GROUP):
-        weights = -simd.total(losing) / rivalry * load(held, (NEARNESS, at), GROUP)
-        over_spreads, heights = (
-            load(held, (OVER_SPREAD, at), GROUP),
-            load(held, (HEIGHT, at), GROUP),
+        weights = (
+            -simd.total(ancestor_weights) / rivals_score * load(scratch, (NEARNESS, at), GROUP)
         )
-        pulls += _note(forces, first + at, weights, over_spreads, heights)
+        inverse_spreads = load(scratch, (INVERSE_SPREAD, at), GROUP)
+        heights = load(scratch, (HEIGHT, at), GROUP)
+        pulls += _record_forces(forces, first + at, weights, inverse_spreads, heights)
     return simd.total(pulls)
 
 
@@ -104,52 +125,68 @@ def own_gradients(
     loss: Loss,
     start: int,
     stop: int,
-    held: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """`held` is (3, RIVALS) of scratch."""
-    rows, lanes, ids = simd.with_width(points.rows, points.width), points.lanes, partners.ids
+    """Start the gradient of the nodes from `start` to `stop` with their own terms of the loss.
+
+    Overwrites their rows of `points.gradient`, which include the boundary penalty, and their
+    partners' entries in `forces`. `scratch` is (3, RIVALS), and is overwritten too.
+    """
+    rows = simd.with_width(points.rows, points.width)
+    lanes = points.lanes
+    ids = partners.ids
     for node in range(start, stop):
-        first, end, height = partners.starts[node], partners.starts[node + 1], rows[node, 0]
+        first = partners.starts[node]
+        end = partners.starts[node + 1]
+        height = rows[node, 0]
         for at in range(end, min(end + RIVALS, len(ids))):
             simd.prefetch(rows, ids[unsigned(at)])
             simd.prefetch(rows, (ids[unsigned(at)], lanes - 1))
-        pulls = _fill_forces(points, partners, forces, loss, node, held)
+        pulls = _fill_forces(points, partners, forces, loss, node, scratch)
         squares = simd.splat(0.0, GROUP)
         for column in range(0, points.width, lanes):
             x = load(rows, (node, column), lanes)
             squares = simd.add_products(squares, x, x)
-        spread, penalty = 1.0 + simd.total(squares), 0.0  # From the origin.
+        # This is the spread between the point and the origin of the ball.
+        spread = 1.0 + simd.total(squares)
+        penalty = 0.0
         if spread > height * math.exp(SOFT_RADIUS):
             penalty = loss.penalty * min(math.log(spread / height) - SOFT_RADIUS, 1.0)
-        # The weights of the ancestors and the rivals cancel.
+        # Each partner also adds -weight here, but the ancestors' and the rivals' weights cancel.
         lift = (pulls + 2 * penalty / spread) * height * height - penalty
         for column in range(0, points.width, lanes):
             x = load(rows, (node, column), lanes)
             slope = 2 * penalty / spread * x
             for at in range(unsigned(first), unsigned(end)):
                 slope += forces.pulls[at] * (x - load(rows, (ids[at], column), lanes))
-            store(points.gradient, (node, column), with_first(slope, column, lift, lanes))
+            store(points.gradient, (node, column), with_column_zero(slope, column, lift, lanes))
 
 
 @kernel
 def collect_forces(
     points: Points, partners: Partners, forces: Forces, start: int, stop: int
 ) -> None:
-    """Add the forces that fall on the nodes from `start` to `stop`."""
-    rows, gradient = (
-        simd.with_width(points.rows, points.width),
-        simd.with_width(points.gradient, points.width),
-    )
-    ids, lanes = partners.ids, points.lanes
+    """Add to `points.gradient` the forces that act on the nodes from `start` to `stop`.
+
+    Every node's partners are scanned, but only rows in that range are written, so threads with
+    different ranges need no locks.
+    """
+    rows = simd.with_width(points.rows, points.width)
+    gradient = simd.with_width(points.gradient, points.width)
+    ids = partners.ids
+    lanes = points.lanes
     for node in range(1, len(rows)):
         end = partners.starts[node + 1]
         for first in range(partners.starts[node], end, 32):
+            # The ids are unsigned, so one comparison tests both ends of the range.
             hits = simd.bits(simd.load_first(ids, first, end - first, 32) - start < stop - start)
             while hits:
                 at = unsigned(first + simd.lowest_bit(hits))
                 hits &= hits - 1
-                other, pull, lift = ids[at], forces.pulls[at], forces.lifts[at]
+                other = ids[at]
+                pull = forces.pulls[at]
+                lift = forces.lifts[at]
                 for column in range(0, points.width, lanes):
                     apart = load(rows, (other, column), lanes) - load(rows, (node, column), lanes)
-                    force = with_first(pull * apart, column, lift, lanes)
+                    force = with_column_zero(pull * apart, column, lift, lanes)
                     store(gradient, (other, column), load(gradient, (other, column), lanes) + force)

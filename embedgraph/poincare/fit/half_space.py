@@ -1,10 +1,15 @@
-"""Between the upper half-space and the ball. The point at height 1 above 0 is the origin."""
+"""Conversion between the upper half-space and the ball.
+
+The origin of the ball is the point at height 1 and position 0.
+"""
 
 import numpy as np
 
 
 def to_ball(rows: np.ndarray) -> np.ndarray:
-    squares, heights = np.einsum("ij,ij->i", rows, rows), rows[:, 0]
+    """Return the points in the ball for (n, d) rows of the half-space, whose column 0 is y."""
+    squares = np.einsum("ij,ij->i", rows, rows)
+    heights = rows[:, 0]
     points = 2 * rows
     points[:, 0] = squares - 1
     points /= (squares + 2 * heights + 1)[:, None]
@@ -12,8 +17,9 @@ def to_ball(rows: np.ndarray) -> np.ndarray:
 
 
 def from_ball(points: np.ndarray) -> np.ndarray:
-    across = np.einsum("ij,ij->i", points[:, 1:], points[:, 1:])
+    """Return the rows of the half-space, with y in column 0, for (n, d) points in the ball."""
+    other_squares = np.einsum("ij,ij->i", points[:, 1:], points[:, 1:])
     rows = 2 * points
-    rows[:, 0] = 1 - across - points[:, 0] ** 2
-    rows /= (across + (1 - points[:, 0]) ** 2)[:, None]
+    rows[:, 0] = 1 - other_squares - points[:, 0] ** 2
+    rows /= (other_squares + (1 - points[:, 0]) ** 2)[:, None]
     return rows

@@ -1,4 +1,7 @@
-"""Each node's partners: its nearest non-ancestors, called rivals, and then its ancestors."""
+"""The search for each node's rivals, which are its nearest non-ancestors.
+
+A node's partners are the nodes in its terms of the loss: first its rivals, then its ancestors.
+"""
 
 from typing import Any, NamedTuple
 
@@ -12,20 +15,25 @@ from embedgraph.graph.adjacency import Adjacency, adjacency
 from embedgraph.poincare.fit.frames import Points
 from embedgraph.poincare.fit.tree import Tree
 
-RIVALS = PROPOSALS = 16
-GROUP = 4
+RIVALS = PROPOSALS = 16  # A node has this many rivals, and a search proposes as many new ones.
+GROUP = 4  # Partners whose distances are computed together.
 
 
 class Partners(NamedTuple):
-    """Node u's are `ids[starts[u]:starts[u + 1]]`, padded with the virtual root to whole groups."""
+    """The partners of all nodes. Those of node u are `ids[starts[u]:starts[u + 1]]`.
+
+    Each list has RIVALS rivals and then the ancestors, padded to a multiple of GROUP. Node 0, the
+    virtual root, fills the padding and any empty place for a rival.
+    """
 
     starts: np.ndarray
     ids: np.ndarray
     ancestor_counts: np.ndarray
-    rivals: np.ndarray  # (nodes, RIVALS): a snapshot, for other nodes to read.
+    rivals: np.ndarray  # (nodes, RIVALS): a snapshot that is safe to read during a search.
 
 
 def make_partners(tree: Tree, ancestors: Adjacency) -> Partners:
+    """Lay out each node's ancestors, in the tree's numbering, after an empty list of rivals."""
     renumbered = adjacency(tree.numbers[ancestors.edges()], len(tree.parents))
     counts = renumbered.degrees()
     starts = np.r_[0, np.cumsum(RIVALS + (counts + GROUP - 1) // GROUP * GROUP)]
@@ -39,28 +47,31 @@ def make_partners(tree: Tree, ancestors: Adjacency) -> Partners:
 def spreads_and_heights(
     points: Points, node: int, ids: np.ndarray, at: int
 ) -> tuple[Vector, Vector]:
-    """Of the GROUP points from `ids[at]` on."""
-    rows, lanes, these = simd.with_width(points.rows, points.width), points.lanes, ids[at:]
+    """Return the spreads from `node` to the GROUP points from `ids[at]` on, and their heights."""
+    rows = simd.with_width(points.rows, points.width)
+    lanes = points.lanes
+    group = ids[at:]
     s0 = s1 = s2 = s3 = simd.splat(0.0, GROUP)
     for column in range(0, points.width, lanes):
         x = load(rows, (node, column), lanes)
-        d0, d1 = (
-            x - load(rows, (these[0], column), lanes),
-            x - load(rows, (these[1], column), lanes),
-        )
-        s0, s1 = add_products(s0, d0, d0), add_products(s1, d1, d1)
-        d2, d3 = (
-            x - load(rows, (these[2], column), lanes),
-            x - load(rows, (these[3], column), lanes),
-        )
-        s2, s3 = add_products(s2, d2, d2), add_products(s3, d3, d3)
-    heights = simd.gather(rows, simd.convert(load(these, 0, GROUP), np.uint64) * points.width)
+        d0 = x - load(rows, (group[0], column), lanes)
+        d1 = x - load(rows, (group[1], column), lanes)
+        s0 = add_products(s0, d0, d0)
+        s1 = add_products(s1, d1, d1)
+        d2 = x - load(rows, (group[2], column), lanes)
+        d3 = x - load(rows, (group[3], column), lanes)
+        s2 = add_products(s2, d2, d2)
+        s3 = add_products(s3, d3, d3)
+    heights = simd.gather(rows, simd.convert(load(group, 0, GROUP), np.uint64) * points.width)
     return simd.totals((s0, s1, s2, s3)) + 2 * rows[node, 0] * heights, heights
 
 
 @inline
-def _farness(points: Points, node: int, ids: np.ndarray, into: np.ndarray) -> None:
-    """Orders RIVALS points by their distance from the node. The virtual root is farthest."""
+def _fill_distance_keys(points: Points, node: int, ids: np.ndarray, into: np.ndarray) -> None:
+    """Overwrite `into` with a key for each of the first RIVALS `ids`, to order them by distance.
+
+    The key is spread / y', which is proportional to cosh d. The virtual root's key is infinite.
+    """
     for at in range(0, RIVALS, GROUP):
         spreads, heights = spreads_and_heights(points, node, ids, at)
         store(into, at, simd.where(load(ids, at, GROUP) == 0, np.inf, spreads / heights))
@@ -70,27 +81,32 @@ def _farness(points: Points, node: int, ids: np.ndarray, into: np.ndarray) -> No
 def _propose(
     partners: Partners, children: Adjacency, node: int, words: np.ndarray, proposals: np.ndarray
 ) -> None:
-    """As in NN-descent: the rivals and children of its ancestors and rivals, and a stranger."""
-    first, rivals = partners.starts[node] + RIVALS, partners.rivals
-    for turn in range(PROPOSALS):
-        word, kind = signed(words[turn]), turn % 8
+    """Overwrite `proposals` with PROPOSALS candidate rivals, one for each random word.
+
+    As in NN-descent, candidates are neighbours of neighbours. Of every eight, one is a random node,
+    two are rivals of an ancestor, and one is a rival of a rival. The other four are children: one
+    of the node itself, one of a rival, and two of an ancestor.
+    """
+    first = partners.starts[node] + RIVALS
+    rivals = partners.rivals
+    for index in range(PROPOSALS):
+        word = signed(words[index])
+        kind = index % 8
         ancestor = partners.ids[
             unsigned(first + ((word & 0xFFFF) * partners.ancestor_counts[node] >> 16))
         ]
         rival = rivals[node, word & (RIVALS - 1)]
         if kind == 0:
-            proposals[turn] = word * len(rivals) >> 32
+            proposals[index] = word * len(rivals) >> 32
         elif kind < 4:
-            proposals[turn] = rivals[ancestor if kind < 3 else rival, word >> 16 & (RIVALS - 1)]
+            proposals[index] = rivals[ancestor if kind < 3 else rival, word >> 16 & (RIVALS - 1)]
         else:
             parent = unsigned(node if kind == 4 else rival if kind == 5 else ancestor)
-            start, fan = (
-                children.starts[parent],
-                children.starts[parent + unsigned(1)] - children.starts[parent],
-            )
-            # A leaf proposes some other node's child, which is harmless and needs no branch.
-            place = start + ((word * 0x9E3779B9 & 0xFFFFFFFF) * fan >> 32)
-            proposals[turn] = children.targets[unsigned(min(place, len(children.targets) - 1))]
+            start = children.starts[parent]
+            child_count = children.starts[parent + unsigned(1)] - children.starts[parent]
+            # For a leaf this picks some other node's child, which is harmless and saves a branch.
+            place = start + ((word * 0x9E3779B9 & 0xFFFFFFFF) * child_count >> 32)
+            proposals[index] = children.targets[unsigned(min(place, len(children.targets) - 1))]
 
 
 @kernel
@@ -101,39 +117,52 @@ def find_rivals(
     key: Any,
     start: int,
     stop: int,
-    numbers: np.ndarray,
-    farness: np.ndarray,
+    buffers: np.ndarray,
+    distance_keys: np.ndarray,
 ) -> None:
-    """Offer some nodes new rivals. The scratch arrays are (3, PROPOSALS) and (2, RIVALS)."""
+    """Improve the rivals of the nodes from `start` to `stop`, in place in `partners.ids`.
+
+    A proposal replaces the farthest rival if it is nearer, and is neither the node itself nor
+    already a partner. Other nodes' rivals are read from the snapshot, so the result does not depend
+    on the threads.
+
+    Two scratch arrays are overwritten. `buffers` is (3, PROPOSALS), for two nodes' proposals and
+    the random words. `distance_keys` is (2, RIVALS), with a row for the rivals and one for the
+    proposals.
+    """
     for node in range(start - 1, stop):
-        # Each node's proposals are made, and fetched, while the node before it is served.
-        coming, proposals = min(node + 1, stop - 1), numbers[(node + 1) & 1]
-        store(numbers, 2, random_words(key, coming * PROPOSALS))
-        _propose(partners, children, coming, numbers[2], proposals)
-        for turn in range(PROPOSALS):
-            simd.prefetch(points.rows, proposals[turn])
-            simd.prefetch(points.rows, (proposals[turn], points.lanes - 1))
+        # Proposals are made one node ahead, so that their rows can be prefetched.
+        next_node = min(node + 1, stop - 1)
+        proposals = buffers[(node + 1) & 1]
+        store(buffers, 2, random_words(key, next_node * PROPOSALS))
+        _propose(partners, children, next_node, buffers[2], proposals)
+        for index in range(PROPOSALS):
+            simd.prefetch(points.rows, proposals[index])
+            simd.prefetch(points.rows, (proposals[index], points.lanes - 1))
         if node < start or not partners.ancestor_counts[node]:
             continue
-        ids, proposals = partners.ids[partners.starts[node] :], numbers[node & 1]
-        _farness(points, node, ids, farness[0])
-        _farness(points, node, proposals, farness[1])
-        worst = simd.greatest(load(farness, 0, RIVALS))
-        hits = simd.bits(load(farness, 1, PROPOSALS) < worst) & ~simd.bits(
+        ids = partners.ids[partners.starts[node] :]
+        proposals = buffers[node & 1]
+        _fill_distance_keys(points, node, ids, distance_keys[0])
+        _fill_distance_keys(points, node, proposals, distance_keys[1])
+        worst = simd.greatest(load(distance_keys, 0, RIVALS))
+        hits = simd.bits(load(distance_keys, 1, PROPOSALS) < worst) & ~simd.bits(
             load(proposals, 0, PROPOSALS) == node
         )
         for at in range(RIVALS + partners.ancestor_counts[node]):
             hits &= ~simd.bits(load(proposals, 0, PROPOSALS) == ids[at])
         while hits:
-            turn = simd.lowest_bit(hits)
-            hits &= ~simd.bits(load(proposals, 0, PROPOSALS) == proposals[turn])
-            if farness[1, turn] < worst:
-                slot = simd.lowest_bit(simd.bits(load(farness, 0, RIVALS) == worst))
-                ids[slot], farness[0, slot] = proposals[turn], farness[1, turn]
-                worst = simd.greatest(load(farness, 0, RIVALS))
+            index = simd.lowest_bit(hits)
+            hits &= ~simd.bits(load(proposals, 0, PROPOSALS) == proposals[index])
+            if distance_keys[1, index] < worst:
+                slot = simd.lowest_bit(simd.bits(load(distance_keys, 0, RIVALS) == worst))
+                ids[slot] = proposals[index]
+                distance_keys[0, slot] = distance_keys[1, index]
+                worst = simd.greatest(load(distance_keys, 0, RIVALS))
 
 
 @kernel
 def take_snapshot(partners: Partners, start: int, stop: int) -> None:
+    """Copy the current rivals of the nodes from `start` to `stop` into `partners.rivals`."""
     for node in range(start, stop):
         store(partners.rivals, node, load(partners.ids, partners.starts[node], RIVALS))

@@ -1,4 +1,7 @@
-"""The spanning tree that the frames follow, numbered depth first under a virtual root, 0."""
+"""The spanning tree that the frames follow.
+
+Its nodes are numbered depth first. Node 0 is a virtual root, the parent of all the real roots.
+"""
 
 from typing import NamedTuple
 
@@ -10,30 +13,32 @@ from embedgraph.graph.hierarchy import Closure
 
 
 class Tree(NamedTuple):
-    numbers: np.ndarray  # Of the graph's nodes. Everything below goes by these.
+    """A spanning tree. All arrays but `numbers` are indexed by the tree's own numbering."""
+
+    numbers: np.ndarray  # The number in the tree of each node of the graph.
     parents: np.ndarray
     children: Adjacency
-    sizes: np.ndarray  # Of each subtree.
+    sizes: np.ndarray  # The number of nodes in each subtree, including its root.
     depths: np.ndarray
-    heights: np.ndarray  # Levels below each node.
+    levels_below: np.ndarray  # The length of the longest path from each node down to a leaf.
 
 
 def spanning_tree(closed: Closure) -> Tree:
-    """A node's parent is its deepest ancestor."""
-    graph, count = closed.ancestors, closed.ancestors.node_count
-    parents, has_parent = np.full(count + 1, count), np.flatnonzero(graph.degrees())
+    """Build the tree in which each node's parent is its deepest ancestor."""
+    graph = closed.ancestors
+    count = closed.ancestors.node_count
+    parents = np.full(count + 1, count)
+    has_parent = np.flatnonzero(graph.degrees())
     keys = closed.depths[graph.targets] << 32 | graph.targets
     parents[has_parent] = np.maximum.reduceat(keys, graph.starts[has_parent]) & 0xFFFFFFFF
-    sizes, heights, numbers = (
-        np.ones(count + 1, np.int64),
-        np.zeros(count + 1, np.int64),
-        np.zeros(count + 1, np.int64),
-    )
-    _number(
+    sizes = np.ones(count + 1, np.int64)
+    levels_below = np.zeros(count + 1, np.int64)
+    numbers = np.zeros(count + 1, np.int64)
+    _number_depth_first(
         np.argsort(closed.depths, kind="stable"),
         parents,
         sizes,
-        heights,
+        levels_below,
         numbers,
         np.ones_like(numbers),
     )
@@ -48,23 +53,29 @@ def spanning_tree(closed: Closure) -> Tree:
         children,
         sizes[order],
         np.r_[closed.depths + 1, 0][order],
-        heights[order],
+        levels_below[order],
     )
 
 
 @kernel
-def _number(
+def _number_depth_first(
     top_down: np.ndarray,
     parents: np.ndarray,
     sizes: np.ndarray,
-    heights: np.ndarray,
+    levels_below: np.ndarray,
     numbers: np.ndarray,
     used: np.ndarray,
 ) -> None:
+    """Write each node's subtree size, levels below it, and depth-first number.
+
+    `top_down` lists the real nodes, parents first. The other arrays have an entry for each node,
+    and a last one for the virtual root. `sizes` and the scratch array `used` must start as ones,
+    and `levels_below` and `numbers` as zeros.
+    """
     for place in range(len(top_down) - 1, -1, -1):
         node = top_down[place]
         sizes[parents[node]] += sizes[node]
-        heights[parents[node]] = max(heights[parents[node]], heights[node] + 1)
+        levels_below[parents[node]] = max(levels_below[parents[node]], levels_below[node] + 1)
     for node in top_down:
         numbers[node] = numbers[parents[node]] + used[parents[node]]
         used[parents[node]] += sizes[node]
