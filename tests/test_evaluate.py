@@ -4,8 +4,11 @@ import json
 import numpy as np
 import pytest
 from conftest import AWKWARD, run, shared, write
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
 
 from embedgraph.graph.adjacency import adjacency
+from embedgraph.metrics.classification import f1_scores, score_classification
 from embedgraph.metrics.reconstruction import score_reconstruction
 
 GRAPH = "b\ta\nc\ta\nd\tb\nd\ta\n"
@@ -137,3 +140,31 @@ def test_an_open_hierarchy_is_pointed_out_and_can_be_closed():
     assert "--closure" in evaluate(graph=direct).stderr
     assert "--closure" not in evaluate().stderr
     assert scores("--closure", graph=direct) == scores() != scores(graph=direct)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("count", "dimension"), [(2000, 5), (600, 400)])
+def test_classify_scores_as_the_exact_optimum_does_at_any_thread_count(count, dimension, rng):
+    vectors = rng.normal(size=(count, dimension)) + 0.5
+    odds = vectors[:, :4] + rng.normal(size=(count, 4)) * [0, 0.5, 1, 3]
+    truth = odds > np.quantile(odds, [0.5, 0.9, 0.95, 0.3], axis=0).diagonal()
+    found = [score_classification(vectors, np.argwhere(truth), splits=1, threads=n) for n in (1, 3)]
+    np.testing.assert_array_equal(*found)
+
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    train, test = np.split(np.random.default_rng(1).permutation(count), 2)
+    model = OneVsRestClassifier(LogisticRegression(C=10, solver="newton-cholesky", tol=1e-10))
+    ranks = (
+        (-model.fit(unit[train], truth[train]).decision_function(unit[test])).argsort().argsort()
+    )
+    expected = f1_scores(truth[test], ranks < truth[test].sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(found[0][0], expected, atol=0.001)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [0.0, 1.0])
+def test_classify_takes_equal_vectors_and_labels_that_all_or_no_nodes_have(value):
+    truth = np.zeros((40, 3), bool)
+    truth[:, 1] = True
+    truth[::2, 2] = True
+    assert (score_classification(np.full((40, 3), value), np.argwhere(truth)) == 1).all()

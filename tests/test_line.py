@@ -10,7 +10,6 @@ import pytest
 from conftest import AWKWARD, run, shared, write
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from embedgraph import LINE, FirstOrderLINE
@@ -21,7 +20,6 @@ from embedgraph.files.vector_writer import write_vectors
 from embedgraph.files.vectors import read_vectors
 from embedgraph.line.model import to_unit_length
 from embedgraph.metrics.classification import f1_scores
-from embedgraph.metrics.logistic import Regression
 
 CLIQUES = np.array([*combinations(range(8), 2), *combinations(range(8, 16), 2), (7, 8)])
 CLIQUES_TEXT = "".join(f"{a} {b}\n" for a, b in CLIQUES)
@@ -238,16 +236,6 @@ def test_the_estimator_takes_arrays_frames_and_sparse_matrices():
     np.testing.assert_array_equal(model.embedding_, expected)
     assert model.nodes_.tolist() == list(range(100, 116))
     assert (model.fit_transform(CLIQUES, initial={3: np.ones(8)}, freeze=True)[3] == 1).all()
-
-
-@pytest.mark.parametrize(("count", "dimension"), [(400, 5), (60, 90)])
-def test_the_regression_finds_scikit_learns_optimum(count, dimension, rng):
-    rows = rng.normal(size=(count, dimension)) / dimension**0.5 + 0.1
-    odds = rows @ rng.normal(size=(dimension, 4)) + rng.normal(size=(count, 4)) * [0, 0.5, 1, 3]
-    members = odds > np.quantile(odds, [0.5, 0.9, 0.98, 0.3], axis=0).diagonal()
-    model = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-10)
-    expected = [np.r_[model.fit(rows, mask).coef_[0], model.intercept_] for mask in members.T]
-    np.testing.assert_allclose(Regression(rows).weights(members).T, expected, atol=0.03)
 
 
 def test_f1_matches_scikit_learn(rng):

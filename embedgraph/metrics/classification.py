@@ -3,14 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
+from embedgraph.compute.blas import one_blas_thread
 from embedgraph.compute.memory import require_memory
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.metrics.logistic import Regression
 from embedgraph.metrics.unit_rows import unit_rows
 
-LABELS_AT_ONCE = 10
+INVERSE_REGULARISATION = 10.0
+TOLERANCE = 1e-5  # A fit stops when no component of the gradient is larger than this.
 
 
 def f1_scores(truth: np.ndarray, guessed: np.ndarray) -> tuple[float, float]:
@@ -22,17 +24,27 @@ def f1_scores(truth: np.ndarray, guessed: np.ndarray) -> tuple[float, float]:
 def _odds(
     known: np.ndarray, members: np.ndarray, unknown: np.ndarray, workers: Workers
 ) -> np.ndarray:
-    """Log odds, as (unknown, labels)."""
-    odds = np.tile(np.where(members[0], np.inf, -np.inf), (len(unknown), 1))
-    mixed, regression = np.flatnonzero((members != members[0]).any(axis=0)), Regression(known)
+    """Return the log odds that each `unknown` row has each label, as (rows, labels).
 
-    def fill(labels: np.ndarray) -> None:
-        weights = regression.weights(members[:, labels])
-        odds[:, labels] = unknown @ weights[:-1] + weights[-1]
+    One model per label is trained on the `known` rows and their (rows, labels) mask `members`.
+    A label that all known rows have, or that none has, gets infinite log odds instead.
+    """
+    rows = known.astype(np.float32)
+    weights = np.zeros((members.shape[1], known.shape[1]))
+    intercepts = np.where(members[0], np.inf, -np.inf)
 
-    workers.run(
-        fill, (mixed[at : at + LABELS_AT_ONCE] for at in range(0, len(mixed), LABELS_AT_ONCE))
-    )
+    def fit(label: int) -> None:
+        # Newton-CG in float32 was the quickest solver whose F1 stayed within 0.001 of the
+        # optimum's. L-BFGS stops further from it, and Newton-Cholesky is slow in high dimensions.
+        model = LogisticRegression(C=INVERSE_REGULARISATION, solver="newton-cg", tol=TOLERANCE)
+        model.fit(rows, members[:, label])
+        weights[label] = model.coef_[0]
+        intercepts[label] = model.intercept_[0]
+
+    with one_blas_thread():
+        workers.run(fit, np.flatnonzero((members != members[0]).any(axis=0)))
+        odds = unknown @ weights.T
+    odds += intercepts
     return odds
 
 
