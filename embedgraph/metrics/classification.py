@@ -16,8 +16,12 @@ TOLERANCE = 1e-5  # A fit stops when no component of the gradient is larger than
 
 
 def f1_scores(truth: np.ndarray, guessed: np.ndarray) -> tuple[float, float]:
-    """Micro and macro F1 of two (nodes, labels) masks. A label in neither is left out."""
-    right, sizes = 2 * (truth & guessed).sum(axis=0), truth.sum(axis=0) + guessed.sum(axis=0)
+    """Return the micro and macro F1 of the `guessed` labels against the true ones.
+
+    Both are (nodes, labels) masks. A label that occurs in neither is left out of the macro F1.
+    """
+    right = 2 * (truth & guessed).sum(axis=0)
+    sizes = truth.sum(axis=0) + guessed.sum(axis=0)
     return right.sum() / sizes.sum(), (right[sizes > 0] / sizes[sizes > 0]).mean()
 
 
@@ -57,12 +61,14 @@ def score_classification(
     threads: int | None = None,
     progress: Callable[[int], object] = lambda splits: None,
 ) -> np.ndarray:
-    """Micro and macro F1 for each random split, as (splits, 2).
+    """Return the micro and macro F1 of each random split of the nodes, as (splits, 2).
 
-    One-vs-rest logistic regression learns from rows of unit length, and each test node is given
-    its likeliest labels, as many as it truly has.
+    `memberships` lists (node, label) pairs. One-vs-rest logistic regression is trained on the
+    vectors scaled to unit length. Each test node is given its most probable labels, as many as it
+    truly has.
     """
-    count, labels = len(vectors), int(memberships[:, 1].max()) + 1
+    count = len(vectors)
+    labels = int(memberships[:, 1].max()) + 1
     known = round(train_share * count)
     if not 0 < known < count or labels < 2:
         raise EmbedgraphError(
@@ -72,15 +78,16 @@ def score_classification(
     require_memory(26 * count * labels, f"scoring {labels:,} labels", "check the label columns")
     truth = np.zeros((count, labels), bool)
     truth[memberships[:, 0], memberships[:, 1]] = True
-    unit, rng = unit_rows(vectors), np.random.default_rng(seed)
+    unit = unit_rows(vectors)
+    rng = np.random.default_rng(seed)
 
     def score(order: np.ndarray) -> tuple[float, float]:
         train, test = unit[order[:known]], unit[order[known:]]
         odds = _odds(train, truth[order[:known]], test, workers)
-        places = np.argsort(np.argsort(-odds, axis=1, kind="stable"), axis=1)
+        ranks = np.argsort(np.argsort(-odds, axis=1, kind="stable"), axis=1)
         wanted = truth[order[known:]]
         progress(1)
-        return f1_scores(wanted, places < wanted.sum(axis=1, keepdims=True))
+        return f1_scores(wanted, ranks < wanted.sum(axis=1, keepdims=True))
 
     with Workers(threads) as workers:
         return np.array([score(rng.permutation(count)) for _ in range(splits)])

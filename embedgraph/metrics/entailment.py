@@ -10,9 +10,10 @@ NUMBERS_PER_BLOCK = 2**18
 
 
 def is_a_scores(points: np.ndarray, senses: Adjacency, pairs: np.ndarray) -> np.ndarray:
-    """Nickel and Kiela's -(1 + 1000 (|v| - |u|)) d(u, v), for each pair's nearest senses.
+    """Score each pair of words (u, v) for how far u is a kind of v.
 
-    A pair is two words, each of which has some rows of `points` as its `senses`.
+    The score is Nickel and Kiela's -(1 + 1000 (|v| - |u|)) d(u, v). `senses` maps each word to one
+    or more rows of `points`, and the two senses that are nearest each other are scored.
     """
     counts = senses.degrees()[pairs]
     choices = counts.prod(axis=1)
@@ -28,11 +29,14 @@ def is_a_scores(points: np.ndarray, senses: Adjacency, pairs: np.ndarray) -> np.
 
 
 def spearman(first: np.ndarray, second: np.ndarray) -> float:
-    """The correlation of the ranks. SciPy's takes longer to import than this takes to run."""
+    """Return Spearman's rank correlation of two arrays.
+
+    Importing SciPy's version takes longer than running this one.
+    """
     return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """Equal values share the mean of their ranks."""
+    """Rank the values, up to a constant offset. Equal values get the mean of their ranks."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places]

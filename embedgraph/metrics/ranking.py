@@ -1,8 +1,10 @@
-"""Where each linked node stands among all nodes, seen from its source.
+"""Counting how many nodes are at least as near to a source node as each of its targets is.
 
-For a source p, node q's key is |p - q|^2 times a scale. With 1 / (1 - |q|^2), keys go as hyperbolic
-distances do. By product, the key is p . q instead. A few sources meet one tile of nodes at a time,
-so no n x n matrix is ever held.
+Nodes are compared by a key. For a source p, the key of node q is |p - q|^2 times q's scale. With
+the scale 1 / (1 - |q|^2), keys are in the same order as hyperbolic distances from p. With
+`by_product`, the key is the dot product p . q instead.
+
+Keys are computed for a few sources and one tile of nodes at a time, so no n x n matrix is held.
 """
 
 from collections.abc import Callable
@@ -19,22 +21,24 @@ from embedgraph.graph.adjacency import first_at_least
 
 LANES = 8
 COUNT_LANES = 16
-SOURCES = 4  # Sources whose sums share the registers.
+SOURCES = 4  # The number of sources whose partial keys are kept in registers at once.
 TILE = 256
 AXES_PER_CHECK = 24
-MOST_TARGETS_COMPARED = 48  # With more, each node is placed among them by binary search.
+MOST_TARGETS_COMPARED = 48  # A source with more targets finds each key's bin by binary search.
 WORK_PER_SLICE = 400_000_000
 
 
 def ball_scales(points: np.ndarray) -> np.ndarray:
+    """Return each point's scale 1 / (1 - |q|^2), which orders keys by hyperbolic distance."""
     return 1 / (1 - np.einsum("ij,ij->i", points, points))
 
 
 def _tail_lengths(points: np.ndarray) -> np.ndarray:
-    """For each check on a key, a little more than the length of each row's remaining axes.
+    """Return upper bounds on the norms of each row's trailing coordinates, as (rows, checks).
 
-    The product of two such lengths bounds what those axes can add to a dot product, rounding
-    included.
+    A partial key is checked after every AXES_PER_CHECK coordinates, and a row's tail is the
+    coordinates not yet summed. The product of two rows' tail lengths bounds what their tails can
+    add to the dot product, rounding error included.
     """
     if points.shape[1] <= AXES_PER_CHECK:
         return np.empty((len(points), 0))
@@ -47,35 +51,40 @@ def _tail_lengths(points: np.ndarray) -> np.ndarray:
 
 
 class Ranking:
-    """A question is a complex number: a source, plus i times a limit on keys.
+    """The nodes' vectors, laid out for counting the nodes whose keys are within a limit.
 
-    numpy sorts those by source and then by limit.
+    A question asks for that count for one source and one limit. It is stored as the complex number
+    source + i * limit, because numpy sorts those by source and then by limit.
     """
 
     def __init__(
         self, queries: np.ndarray, points: np.ndarray, scales: np.ndarray, by_product: bool = False
     ) -> None:
-        """A source is its row of `queries`. By product, the scales must be 1."""
+        """Prepare to rank the rows of `points` from sources that are rows of `queries`.
+
+        With `by_product`, all `scales` must be 1.
+        """
         count, dimension = points.shape
         self.by_product = Constant(by_product)
         self.queries = np.ascontiguousarray(queries)
         self.query_tails = _tail_lengths(queries) if by_product else np.empty((count, 0))
-        # A row holds a node's coordinates, any tail lengths and its scale. The keys of the padding
-        # are NaN, which is within no limit.
+        # A row holds a node's coordinates, any tail lengths, and its scale. The rows that pad the
+        # last tile are NaN, so their keys are never within a limit.
         width = dimension + self.query_tails.shape[1] + 1
         self.rows = np.full((round_up(count, TILE), width), np.nan)
         self.rows[:count, :dimension] = points
         self.rows[:count, -1] = scales
         if by_product:
             self.rows[:count, dimension:-1] = _tail_lengths(points)
-        # A panel holds the rows of LANES nodes by column. Like scales stop together.
+        # A panel holds the rows of LANES nodes, transposed. Nodes are sorted by scale, so that the
+        # keys in a panel tend to exceed a limit together and their sums can stop early.
         self.panels = aligned_zeros((len(self.rows) // LANES, width, LANES), np.float64)
         by_scale = np.argsort(self.rows[:, -1], kind="stable").reshape(-1, LANES)
         for lane in range(LANES):
             self.panels[:, :, lane] = self.rows[by_scale[:, lane]]
 
     def questions(self, edges: np.ndarray) -> np.ndarray:
-        """Each edge's source and its target's key."""
+        """Return one question per edge: the edge's source, with its target's key as the limit."""
         keys = np.empty(len(edges))
         _pair_keys(
             self.by_product, self.queries, self.rows, edges[:, 0].copy(), edges[:, 1].copy(), keys
@@ -88,16 +97,21 @@ class Ranking:
         workers: Workers,
         progress: Callable[[int], object] = lambda sources: None,
     ) -> np.ndarray:
-        """For sorted questions: the nodes whose keys are at most the limit, the source included."""
-        owners, limits = questions.real.astype(np.uint32), questions.imag.copy()
+        """Count, for each question, the nodes whose keys are at most its limit.
+
+        The questions must be sorted. The source itself is counted like any other node.
+        """
+        owners = questions.real.astype(np.uint32)
+        limits = questions.imag.copy()
         starts = np.r_[0, np.bincount(owners, minlength=len(self.queries)).cumsum()]
         sources = np.flatnonzero(np.diff(starts))
-        reaches = limits[starts[sources + 1] - 1]
-        order = np.argsort(reaches)  # Sources of like reach stop together.
+        reaches = limits[starts[sources + 1] - 1]  # Each source's largest limit.
+        # Group sources with similar limits, so that their sums can stop early together.
+        order = np.argsort(reaches)
         arrivals = np.zeros(len(limits), np.int64)
 
         def run(part: slice) -> int:
-            # Repeating the last source fills the group; the kernel counts only the true ones.
+            # Pad the last group with copies of the last source, which the kernel does not count.
             group = np.pad(order[part], (0, SOURCES), mode="edge")
             asking = sources[group].astype(np.uint32), reaches[group]
             scratch = aligned_zeros((SOURCES, TILE), np.float64)
@@ -122,14 +136,20 @@ class Ranking:
 
 
 def listed_within(listed: np.ndarray, questions: np.ndarray) -> np.ndarray:
-    """Like `all_within`, but counting only the source's targets among some sorted edges."""
+    """Count, for each question, its source's targets whose keys are at most its limit.
+
+    `listed` gives the edges to those targets, as the sorted result of `Ranking.questions`.
+    """
     earlier_sources = np.searchsorted(listed.real.copy(), questions.real)
     return np.searchsorted(listed, questions, "right") - earlier_sources
 
 
 @inline
 def _add_term(by_product: int, sums: Vector, nodes: Vector, source: Vector) -> Vector:
-    """Add one axis to some keys. Both kernels sum through this, so equal points tie exactly."""
+    """Add one coordinate's term to a vector of partial keys.
+
+    `_pair_keys` and `_fill_keys` both sum with this function, so equal points tie exactly.
+    """
     if by_product:
         return simd.multiply_add(nodes, source, sums)
     apart = nodes - source
@@ -145,6 +165,7 @@ def _pair_keys(
     targets: np.ndarray,
     keys: np.ndarray,
 ) -> None:
+    """Fill `keys` with the key of each target, as seen from the source at the same index."""
     for pair in range(len(keys)):
         gap = simd.splat(0.0, 1)
         for axis in range(queries.shape[1]):
@@ -164,9 +185,10 @@ def _fill_keys(
     reaches: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The keys of the tile that starts at panel `first`, for SOURCES sources.
+    """Fill `out` with the keys of one tile of nodes, for the first SOURCES sources in `group`.
 
-    A key that is past its source's reach may be left unfinished, but is still past it.
+    The tile starts at panel `first`. `reaches` holds each source's largest limit. A key that is
+    certain to exceed it may be left as a partial sum, which also exceeds it.
     """
     dimension = rows.shape[1]
     x0, x1, x2, x3 = rows[group[0]], rows[group[1]], rows[group[2]], rows[group[3]]
@@ -186,7 +208,7 @@ def _fill_keys(
             if stop == dimension:
                 break
             least0, least1, least2, least3 = gap0, gap1, gap2, gap3
-            if by_product:  # Unlike squares, the terms to come may lower the sum.
+            if by_product:  # Unlike squares, the remaining products may lower the sum.
                 check = unsigned(start) // unsigned(AXES_PER_CHECK)
                 tail = load(panels, (first + panel, unsigned(dimension) + check), LANES)
                 least0, least1 = gap0 - tail * tail0[check], gap1 - tail * tail1[check]
@@ -207,6 +229,7 @@ def _fill_keys(
 
 @inline
 def _count_within(tile: np.ndarray, limit: float) -> int:
+    """Count the keys in a tile that are at most `limit`."""
     counts = simd.splat(0, COUNT_LANES)
     for at in range(0, TILE, COUNT_LANES):
         counts -= simd.where(load(tile, at, COUNT_LANES) <= limit, -1, 0)
@@ -215,7 +238,10 @@ def _count_within(tile: np.ndarray, limit: float) -> int:
 
 @inline
 def _tally(tile: np.ndarray, keys: np.ndarray, arrivals: np.ndarray, start: int, stop: int) -> None:
-    """Count each node of a tile under the first of `keys[start:stop]` that is no smaller."""
+    """Add a tile's keys to the histogram `arrivals`, whose bins end at `keys[start:stop]`.
+
+    Each key is counted in the first bin whose upper limit is no smaller, if there is one.
+    """
     within = _count_within(tile, keys[stop - 1])
     if within and stop - start > MOST_TARGETS_COMPARED:
         for at in range(TILE):
@@ -242,6 +268,11 @@ def _count_arrivals(
     arrivals: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
+    """Add the keys of all nodes to each source's histogram in `arrivals`.
+
+    The bins of source s end at `limits[starts[s]:starts[s + 1]]`. The last SOURCES entries of
+    `sources` are padding, and `scratch` is overwritten.
+    """
     count = len(sources) - SOURCES
     for first in range(0, len(panels), TILE // LANES):
         for at in range(0, count, SOURCES):

@@ -12,9 +12,9 @@ from embedgraph.metrics.ranking import Ranking, ball_scales, listed_within
 
 @dataclass(frozen=True)
 class Reconstruction:
-    mean_rank: float  # Over pairs.
-    precision_at_1: float  # Over pairs.
-    map: float  # Over sources.
+    mean_rank: float  # Averaged over (source, target) pairs.
+    precision_at_1: float  # Averaged over (source, target) pairs.
+    map: float  # Mean average precision, averaged over sources.
 
 
 def score_reconstruction(
@@ -24,10 +24,10 @@ def score_reconstruction(
     threads: int | None = None,
     progress: Callable[[int], object] = lambda sources: None,
 ) -> Reconstruction:
-    """Score the edges of `sources`, which are distinct and each have a target.
+    """Score how well distances between `points` reproduce the edges that leave `sources`.
 
-    A pair's rank is 1 plus the number of the source's non-targets that are no farther than the
-    target: a tie counts against it.
+    The sources must be distinct, and each must have a target. A pair's rank is 1 plus the number of
+    the source's non-targets that are no farther than the target, so a tie counts against it.
     """
     ranking = Ranking(points, points, ball_scales(points))
     edges = graph.edges()
@@ -36,7 +36,9 @@ def score_reconstruction(
         all_within = ranking.all_within(pairs, workers, progress) - 1
     targets_within = listed_within(pairs, pairs)
     ranks = 1 + all_within - targets_within
-    shares = targets_within / all_within / graph.degrees()[pairs.real.astype(np.int64)]
+    weighted_precisions = targets_within / all_within / graph.degrees()[pairs.real.astype(np.int64)]
     return Reconstruction(
-        float(ranks.mean()), float(np.mean(ranks == 1)), float(shares.sum() / len(sources))
+        float(ranks.mean()),
+        float(np.mean(ranks == 1)),
+        float(weighted_precisions.sum() / len(sources)),
     )

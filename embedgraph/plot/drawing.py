@@ -14,18 +14,18 @@ log = logging.getLogger(__name__)
 
 LONGEST_NAME, LONGEST_TITLE = 36, 120
 STYLE: dict[str, Any] = {
-    "text.parse_math": False,  # A name with two dollar signs is no formula.
-    "text.hinting": "none",  # So that text is as wide in each format.
+    "text.parse_math": False,  # A name with two dollar signs must not be read as a formula.
+    "text.hinting": "none",  # So that text has the same width in every format.
     "svg.fonttype": "none",
     "svg.hashsalt": "embedgraph",
     "pdf.fonttype": 42,
 }
-# Without dates, so that a run repeats to the byte.
+# Dates are left out, so that repeating a run gives an identical file.
 METADATA: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def draw(scene: Scene, stream: BinaryIO, file_format: str, dpi: int) -> int:
-    """Write the picture. Returns how many of the names found room in it."""
+    """Write the picture to `stream`, and return the number of names that fitted in it."""
     names = [printable(scene.name_of(node), LONGEST_NAME) for node in scene.named]
     title = printable(scene.title, LONGEST_TITLE)
     legend = [(printable(name, LONGEST_NAME), f"{size:,}") for name, size in scene.colouring.legend]
@@ -36,7 +36,7 @@ def draw(scene: Scene, stream: BinaryIO, file_format: str, dpi: int) -> int:
             f"no installed font has {' '.join(sorted(missing)[:8])}; install one for that script, "
             "such as Noto Sans, or write an .svg, whose viewer supplies the fonts."
         )
-    # The default style first: a matplotlibrc could hand the names to TeX.
+    # Start from the default style, because the user's matplotlibrc might send the names to TeX.
     style: Any = ["default", STYLE | {"font.family": [*fonts, "sans-serif"]}]
     with matplotlib.style.context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -1,4 +1,4 @@
-"""Where each vector goes in a picture. Places are complex numbers."""
+"""Where each vector goes in a picture. A "place" is a position in it, as a complex number."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,9 @@ from embedgraph.plot.geodesics import hyperbolic_radii
 from embedgraph.poincare import ball
 
 CROWDED_NORM = 0.99
-DEEP_SHARE, DEEP_NORM = 0.9, 0.975  # This share of the nodes is drawn within this norm.
+# A crowded disc is scaled so that the share DEEP_SHARE of the nodes lies within DEEP_NORM.
+DEEP_SHARE = 0.9
+DEEP_NORM = 0.975
 
 
 def without_padding(values: np.ndarray) -> np.ndarray:
@@ -18,7 +20,10 @@ def without_padding(values: np.ndarray) -> np.ndarray:
 
 
 def likely_metric(values: np.ndarray) -> str:
-    """Vectors that lie in the unit ball, and are not just of unit length, are Poincaré points."""
+    """Guess the metric by which the vectors should be compared.
+
+    Vectors in the unit ball are taken for Poincaré points, unless they all have unit length.
+    """
     with np.errstate(over="ignore"):
         norms = ball.norms(values)
     are_unit = norms.any() and np.allclose(norms[norms > 0], 1, rtol=0, atol=ball.ROUNDED_NORM - 1)
@@ -28,17 +33,22 @@ def likely_metric(values: np.ndarray) -> str:
 
 
 def kind_for(values: np.ndarray, metric: str) -> str:
+    """Choose the layout for the vectors: "t-SNE", "disc" or "plane"."""
     if values.shape[1] > 2:
         return "t-SNE"
     return "disc" if metric == "poincare" else "plane"
 
 
 def as_places(values: np.ndarray) -> np.ndarray:
+    """Convert rows of one or two coordinates to complex numbers."""
     return values @ [1, 1j][: values.shape[1]] + 0j
 
 
 def legible_scale(places: np.ndarray) -> float:
-    """Trained points mostly lie within a pixel of the rim. This scale brings them into view."""
+    """Return a factor for hyperbolic distances from the centre that moves points off the rim.
+
+    Trained points mostly lie within a pixel of the rim. If these do not crowd it, the factor is 1.
+    """
     if np.median(np.abs(places)) < CROWDED_NORM:
         return 1.0
     deep = np.quantile(hyperbolic_radii(places), DEEP_SHARE)
@@ -46,7 +56,7 @@ def legible_scale(places: np.ndarray) -> float:
 
 
 def sample_of(prominence: np.ndarray, size: int, kept: int, seed: int) -> np.ndarray:
-    """Some nodes at random, in order, with the `kept` most prominent among them."""
+    """Return a sorted random sample of `size` nodes that includes the `kept` most prominent."""
     keys = np.random.default_rng(seed).random(len(prominence))
     keys[np.argsort(-prominence, kind="stable")[:kept]] = -1
     return np.sort(np.argsort(keys, kind="stable")[:size])
@@ -59,11 +69,13 @@ def by_tsne(
     threads: int | None,
     progress: Callable[[int], object],
 ) -> np.ndarray:
+    """Lay out the vectors by t-SNE, giving equal vectors the same place."""
     from embedgraph.plot.tsne import tsne  # Late: the disc needs neither the search nor SciPy.
 
     values = values.astype(np.float64)
-    if metric == "cosine":  # Between unit rows, distance goes as the angle.
-        values, metric = unit_rows(values), "euclidean"
+    if metric == "cosine":  # The distance between unit rows grows with their angle.
+        values = unit_rows(values)
+        metric = "euclidean"
     elif metric == "euclidean":  # So that no square overflows.
         values = values / (np.abs(values).max() or 1)
     # t-SNE would push equal vectors apart, and hide that they are equal.
@@ -75,7 +87,7 @@ def by_tsne(
 
 
 def spread_out(places: np.ndarray, order: np.ndarray, most: int) -> np.ndarray:
-    """The first nodes of an order, but those that keep a distance from earlier ones come first."""
+    """Choose up to `most` nodes in `order`, preferring those far from earlier choices."""
     near = max(np.ptp(places.real), np.ptp(places.imag)) / (2 * np.sqrt(most + 1))
     chosen: list[int] = []
     left = order[: 200 * most]

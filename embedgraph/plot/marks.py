@@ -1,4 +1,4 @@
-"""A scene's edges, points and names on a page."""
+"""Drawing a scene's edges, points and names on a page."""
 
 import numpy as np
 from matplotlib.collections import LineCollection, PathCollection
@@ -13,7 +13,7 @@ from embedgraph.plot.scene import Colouring, Scene, Structure
 
 RADIUS = 250.0
 NAME_SIZES = 7.0, 10.5
-FEW_POINTS = 60  # These have room for larger names.
+FEW_POINTS = 60  # A picture with at most this many points gets larger names.
 MOST_VECTOR_MARKS = 5000  # More points or edges than this go into SVG and PDF as an image.
 MOST_NETWORK_EDGES = 20_000
 EDGES_PER_PATH = 2000
@@ -27,26 +27,30 @@ PALE, TRUNK, PLAIN, DISC = "#b9bec6", "#7b828e", "#6d9fd4", "#f8f8f5"
 
 
 def _colours(colouring: Colouring) -> np.ndarray:
-    """Each group's, and last that of no group."""
+    """Return one RGBA colour for each group, followed by the colour for nodes in no group."""
     if not colouring.legend:
         return to_rgba_array(PLAIN)
     return to_rgba_array([*PALETTE[: len(colouring.legend)], PALE if colouring.rest else TRUNK])
 
 
 def _fitted(places: np.ndarray) -> np.ndarray:
-    """The same shape, as wide or as high as the disc."""
+    """Centre and scale the places so that their longer side equals the disc's diameter."""
     pairs = as_pairs(places) / 2  # Halved, so that no span overflows.
     low, high = pairs.min(axis=0), pairs.max(axis=0)
     return (pairs - (low + high) / 2) / ((high - low).max() or 1) @ [RADIUS * 2, RADIUS * 2j]
 
 
 def _along(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Random points near some curves: more for the long and the weighty."""
+    """Sample random points along the curves' control polygons, for names to avoid.
+
+    Each curve is sampled in proportion to its length times its weight.
+    """
     rng = np.random.default_rng(0)
-    starts, steps = curves[:, :-1].ravel(), np.diff(curves).ravel()
-    shares = np.abs(steps) * weights.repeat(curves.shape[1] - 1)
+    starts = curves[:, :-1].ravel()
+    steps = np.diff(curves).ravel()
+    weighted_lengths = np.abs(steps) * weights.repeat(curves.shape[1] - 1)
     count = min(MOST_POINTS_AVOIDED, 40 * len(curves))
-    pieces = rng.choice(len(steps), count, p=shares / shares.sum())
+    pieces = rng.choice(len(steps), count, p=weighted_lengths / weighted_lengths.sum())
     return starts[pieces] + rng.random(count) * steps[pieces]
 
 
@@ -56,8 +60,9 @@ class Marks:
         self.colours = _colours(scene.colouring)
         self.places = RADIUS * scene.places if scene.on_disc else _fitted(scene.places)
         self.page = Page(RADIUS * np.array([1 + 1j, -1 - 1j]) if scene.on_disc else self.places)
-        self.avoided = self.places  # What names should not hide.
-        self.heft = np.zeros(len(self.places))  # From 0 to 1: how much hangs from each node.
+        self.avoided = self.places  # The points that names should not cover.
+        # The logarithm of each node's subtree size, scaled to lie between 0 and 1.
+        self.heft = np.zeros(len(self.places))
         if scene.structure:
             sizes = scene.structure.sizes
             self.heft = np.log(sizes) / np.log(max(sizes.max(), 100))
@@ -71,7 +76,8 @@ class Marks:
         edges = structure.edges
         if not structure.tree and len(edges) > MOST_NETWORK_EDGES:
             edges = np.random.default_rng(0).choice(edges, MOST_NETWORK_EDGES, replace=False)
-        edges = edges[np.abs(np.diff(self.places[edges])[:, 0]) > 0.5]  # The dots hide the rest.
+        # Skip the edges that are so short that the dots at their ends would hide them.
+        edges = edges[np.abs(np.diff(self.places[edges])[:, 0]) > 0.5]
         if not len(edges):
             return
         if self.scene.on_disc:
@@ -89,7 +95,10 @@ class Marks:
     def _stroke(
         self, curves: np.ndarray, hefts: np.ndarray, groups: np.ndarray, boldness: float
     ) -> None:
-        """A path for each edge would be slow, so those that look alike share one."""
+        """Draw the curves, joining those of equal colour and width into a few paths.
+
+        One path for each edge would be slow.
+        """
         code = Path.CURVE4 if self.scene.on_disc else Path.LINETO
         codes = np.r_[Path.MOVETO, [code] * (curves.shape[1] - 1)]
         clarity = np.clip(30 * boldness / np.sqrt(len(curves)), 0.05, 1)
@@ -108,7 +117,8 @@ class Marks:
 
     def draw_points(self) -> None:
         groups = self.scene.colouring.groups
-        # Shuffled, so that no group hides another. Light nodes and those of no group lie below.
+        # Shuffle, so that no group is always drawn over another. Nodes with small subtrees, and
+        # then nodes in no group, go underneath.
         order = np.random.default_rng(0).permutation(len(groups))
         top_first = order[np.lexsort((groups[order] < 0, -self.heft[order]))]
         _, tops_of_piles = np.unique(np.rint(2 * self.places[top_first]), return_index=True)
@@ -117,7 +127,7 @@ class Marks:
         self.page.dots(self.places[shown], self.areas[shown], self.colours[groups[shown]], **look)
 
     def draw_names(self, names: list[str]) -> int:
-        """Returns how many found room."""
+        """Draw the names beside their nodes, and return the number that fitted."""
         nodes = self.scene.named
         least, most = NAME_SIZES
         sizes = least + (most - least) * self.heft[nodes] ** 2

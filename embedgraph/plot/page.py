@@ -1,4 +1,7 @@
-"""A matplotlib figure that is cut to fit what is put on it. Places are complex, in points."""
+"""A matplotlib figure that is cropped to fit its contents.
+
+Positions are complex numbers, measured in typographic points.
+"""
 
 from typing import Any
 
@@ -14,12 +17,16 @@ INK, FAINT_INK, PAPER = "#22252a", "#6b7280", "#ffffff"
 
 
 def as_pairs(places: np.ndarray) -> np.ndarray:
+    """Convert complex numbers to (x, y) pairs along a new last axis."""
     return np.stack([places.real, places.imag], axis=-1)
 
 
 class Page:
     def __init__(self, covered: np.ndarray) -> None:
-        """The page holds the places `covered`, which lie around the origin, and all its text."""
+        """Start a page that includes the places `covered`, and grows to include any text.
+
+        The places should be centred on the origin, because the headings are.
+        """
         self.figure = Figure(facecolor=PAPER)
         self.axes: Any = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
@@ -46,7 +53,10 @@ class Page:
             self.text(1j * (top + TITLE_SIZE / 2), title, TITLE_SIZE)
 
     def add_legend(self, entries: list[tuple[str, str]], colours: np.ndarray) -> None:
-        """Each entry is a name and a remark. matplotlib's own legend drops names like `_this`."""
+        """Add a legend on the right, with a row for each (name, remark) entry.
+
+        matplotlib's own legend is not used, because it drops names that begin with an underscore.
+        """
         _, (right, _) = self._extent()
         rows = (len(entries) - 1) / 2 - np.arange(len(entries))
         places = right + MARGIN + 1j * LINE_HEIGHT * rows
@@ -62,5 +72,6 @@ class Page:
         self.figure.set_size_inches(*(high - low) / 72)
 
     def _extent(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower left and upper right corners of the contents, margin included."""
         corners = as_pairs(np.concatenate(self._covered))
         return corners.min(axis=0) - MARGIN, corners.max(axis=0) + MARGIN

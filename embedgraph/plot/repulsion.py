@@ -1,7 +1,8 @@
 """t-SNE's repulsion between all pairs of points in the plane, by the method of Barnes and Hut.
 
-The tree halves the points by count, so it is a heap: cell c has the children 2c and 2c + 1. The
-points of a leaf fill one vector and walk the tree together.
+Each cell of the tree splits its points into two equal halves, so the tree is stored like a binary
+heap: cell c has the children 2c and 2c + 1. The points of a leaf fit in one SIMD vector and
+traverse the tree together.
 """
 
 import numpy as np
@@ -13,20 +14,26 @@ from embedgraph.compute.threads import Workers
 
 LANES = 16
 LEAVES_PER_SLICE = 4096
-OPENING = 0.5  # A cell counts as one point if its diagonal is at most this share of its distance.
+# A cell is treated as one point if its diagonal is at most this fraction of its distance.
+OPENING = 0.5
 COUNT, X, Y, LEFT, RIGHT, BOTTOM, TOP = range(7)
 
 
 def _cuts(count: int, cells: int) -> np.ndarray:
+    """Return the boundaries that divide `count` points evenly among `cells` cells."""
     return np.arange(cells + 1) * count // cells
 
 
 def _levels(count: int) -> int:
+    """Return how often `count` points must be halved to leave at most LANES in each leaf."""
     return ((count - 1) // LANES).bit_length()
 
 
 def tree_order(places: np.ndarray) -> np.ndarray:
-    """An order of (2, n) places in which each cell is compact. It stays good while they drift."""
+    """Order the (2, n) positions so that each cell of the tree holds points that are close.
+
+    The order can be reused for several steps, while the points move only a little.
+    """
     count = places.shape[1]
     order = np.arange(count)
     for level in range(_levels(count)):
@@ -41,7 +48,11 @@ def tree_order(places: np.ndarray) -> np.ndarray:
 
 
 def repulsion(places: np.ndarray, order: np.ndarray, workers: Workers) -> np.ndarray:
-    """Each point's sum of q^2 (y_i - y_j) over the sum of all q; q = 1 / (1 + |y_i - y_j|^2)."""
+    """Return the repulsive term of the t-SNE gradient, as (2, n).
+
+    With q_ij = 1 / (1 + |y_i - y_j|^2), the term for point i is the sum over j of q_ij^2 (y_i -
+    y_j), divided by the sum of q over all pairs. `order` comes from `tree_order`.
+    """
     count = places.shape[1]
     leaves = 2 ** _levels(count)
     cuts = _cuts(count, leaves)
@@ -56,7 +67,7 @@ def repulsion(places: np.ndarray, order: np.ndarray, workers: Workers) -> np.nda
     )
     filled = np.flatnonzero(np.arange(LANES) < np.diff(cuts)[:, None])
     found = sums.reshape(3, -1).take(filled, axis=1)
-    total = float(found[2].sum(dtype=np.float64)) - count  # Each point met itself, with q = 1.
+    total = float(found[2].sum(dtype=np.float64)) - count  # Leave out each point's q_ii = 1.
     pushes = np.empty_like(places)
     pushes[0, order], pushes[1, order] = found[:2] / max(total, 1e-6)
     return pushes
@@ -64,13 +75,14 @@ def repulsion(places: np.ndarray, order: np.ndarray, workers: Workers) -> np.nda
 
 @kernel
 def _summarise(places: np.ndarray, cuts: np.ndarray, cells: np.ndarray) -> None:
-    """Fill in each cell's count, mean and box."""
+    """Fill each row of `cells` with that cell's point count, centroid and bounding box."""
     leaves = len(cuts) - 1
     for leaf in range(leaves):
         start, stop = cuts[leaf], cuts[leaf + 1]
         cells[leaves + leaf, COUNT] = stop - start
         for axis in range(2):
-            total, low, high = 0.0, np.inf, -np.inf
+            total = 0.0
+            low, high = np.inf, -np.inf
             for at in range(start, stop):
                 total += places[axis, at]
                 low = min(low, places[axis, at])
@@ -91,10 +103,11 @@ def _summarise(places: np.ndarray, cuts: np.ndarray, cells: np.ndarray) -> None:
 
 @inline
 def _is_far(cell: np.ndarray, leaf: np.ndarray) -> bool:
+    """Test whether a cell is far enough from a leaf to be treated as a single point."""
     across = max(leaf[LEFT] - cell[X], cell[X] - leaf[RIGHT], np.float32(0))
     up = max(leaf[BOTTOM] - cell[Y], cell[Y] - leaf[TOP], np.float32(0))
     diagonal = (cell[RIGHT] - cell[LEFT]) ** 2 + (cell[TOP] - cell[BOTTOM]) ** 2
-    # q is smooth within a distance of 1, so a small enough cell is far from everything.
+    # q is smooth over distances below 1, so a very small cell counts as far at any distance.
     return diagonal <= OPENING**2 * (across**2 + up**2 + 0.25)
 
 
@@ -102,6 +115,7 @@ def _is_far(cell: np.ndarray, leaf: np.ndarray) -> bool:
 def _pushed(
     sums: tuple[Vector, Vector, Vector], across: Vector, up: Vector, weight: np.float32
 ) -> tuple[Vector, Vector, Vector]:
+    """Add the repulsion from `weight` points at the offset (`across`, `up`) to a leaf's sums."""
     q = simd.splat(np.float32(1), LANES) / (across * across + up * up + np.float32(1))
     mass = q * weight
     return sums[0] + mass * q * across, sums[1] + mass * q * up, sums[2] + mass
@@ -111,6 +125,10 @@ def _pushed(
 def _walk(
     places: np.ndarray, cuts: np.ndarray, cells: np.ndarray, first: int, last: int, out: np.ndarray
 ) -> None:
+    """Traverse the tree for each leaf from `first` up to `last`, and write its sums to `out`.
+
+    `out` is (3, leaves, LANES): each point's repulsion in x and in y, and its sum of q.
+    """
     leaves = len(cuts) - 1
     for leaf in range(first, last):
         x, y = load(places, (0, cuts[leaf]), LANES), load(places, (1, cuts[leaf]), LANES)
@@ -126,7 +144,7 @@ def _walk(
             else:
                 for at in range(cuts[cell - leaves], cuts[cell - leaves + 1]):
                     sums = _pushed(sums, x - places[0, at], y - places[1, at], np.float32(1))
-            while cell & 1:  # Up past the second children.
+            while cell & 1:  # Climb while this cell is its parent's second child.
                 cell >>= 1
             if cell == 0:
                 break

@@ -17,27 +17,27 @@ MOST_SUBTREES = 10
 
 @dataclass(frozen=True)
 class Structure:
-    """A graph as it is drawn."""
+    """The edges to draw, and the measures of each node that decide its size and its naming."""
 
     edges: np.ndarray  # A hierarchy's direct edges, child first, or each pair of a network once.
-    sizes: np.ndarray  # By node: the nodes in its subtree, which in a network is itself alone.
-    prominence: np.ndarray  # By node: how well it deserves a name.
-    tree: Tree | None  # Of the whole hierarchy, even when the rest is of a sample.
+    sizes: np.ndarray  # The number of nodes in each node's subtree. In a network, all are 1.
+    prominence: np.ndarray  # Nodes with higher values are named first.
+    tree: Tree | None  # Covers the whole hierarchy, even if the other fields cover a sample.
 
 
 @dataclass(frozen=True)
 class Colouring:
-    groups: np.ndarray  # By node: its place in the legend, or -1 for none.
+    groups: np.ndarray  # Each node's index in the legend, or -1 if it is in no group.
     legend: list[tuple[str, int]]  # Each group's name and size.
     rest: str = ""  # What the legend calls the nodes of no group.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:
-    places: np.ndarray  # Complex.
+    places: np.ndarray  # Each node's position, as a complex number.
     kind: str  # disc, plane or t-SNE.
     name_of: Callable[[int], str]
-    named: np.ndarray  # The nodes to name while there is room, the foremost first.
+    named: np.ndarray  # The nodes to name while there is room, the most important first.
     colouring: Colouring
     structure: Structure | None
     title: str
@@ -61,7 +61,7 @@ def structure_of(edges: np.ndarray, count: int, name_of: NameOf = lambda node: "
 
 
 def part_of(structure: Structure, nodes: np.ndarray) -> Structure:
-    """What lies among some nodes, which are numbered anew."""
+    """Restrict a structure to `nodes` and the edges among them, renumbering the nodes from 0."""
     numbers = np.full(len(structure.sizes), -1)
     numbers[nodes] = np.arange(len(nodes))
     edges = numbers[structure.edges]
@@ -70,12 +70,16 @@ def part_of(structure: Structure, nodes: np.ndarray) -> Structure:
 
 
 def by_subtrees(tree: Tree, name_of: Callable[[int], str]) -> Colouring:
+    """Colour the nodes by the large subtree that each belongs to."""
     heads, groups = top_subtrees(tree, MOST_SUBTREES)
     return Colouring(groups, [(name_of(head), tree.sizes[head]) for head in heads])
 
 
 def by_labels(memberships: np.ndarray, count: int, name_of: Callable[[int], str]) -> Colouring:
-    """The commonest labels get colours, and a node with several of those gets the rarest one's."""
+    """Colour the nodes by the MOST_GROUPS commonest labels.
+
+    A node with several of those labels gets the colour of the rarest.
+    """
     nodes, labels = np.unique(memberships, axis=0).T
     sizes = np.bincount(labels)
     shown = np.argsort(-sizes, kind="stable")[: min(MOST_GROUPS, np.count_nonzero(sizes))]

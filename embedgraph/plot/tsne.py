@@ -29,7 +29,7 @@ def tsne(
     threads: int | None = None,
     progress: Callable[[int], object] = lambda steps: None,
 ) -> np.ndarray:
-    """Places in the plane, as (n, 2), for two or more points."""
+    """Lay out two or more points in the plane, and return their positions as (n, 2)."""
     count = len(points)
     settings = SearchSettings(
         number_neighbors=min(3 * PERPLEXITY, count - 1),
@@ -44,22 +44,24 @@ def tsne(
     chances = sparse_graph(found.ids, neighbor_chances(found.distances, perplexity), count)
     affinities = ((chances + chances.T) / (2 * count)).astype(np.float32)
     places = _start(points, seed)
-    with Workers(
-        threads if count > 2000 else 1
-    ) as workers:  # Small steps cost less than a handover.
+    # With few points, a step takes less time than handing it to other threads does.
+    with Workers(threads if count > 2000 else 1) as workers:
         for phase in PHASES:
             _descend(places, affinities, *phase, workers, progress)
     return places.T.astype(np.float64)
 
 
 def neighbor_chances(distances: np.ndarray, perplexity: float) -> np.ndarray:
-    """Each row's Gaussian over its sorted distances, at the width that gives this perplexity."""
+    """Convert each row of sorted neighbour distances to probabilities, by a Gaussian kernel.
+
+    Each row's bandwidth is found by bisection, so that its probabilities have the given perplexity.
+    """
     squares = np.square(distances, dtype=np.float64)
     squares -= squares[:, :1]
     scaled = (squares / np.maximum(squares[:, -1:], 1e-300)).astype(np.float32)
     log_sharpness = np.full((len(scaled), 1), 10, np.float32)
     for halving in range(14):
-        energies = np.minimum(scaled * np.exp(log_sharpness), 50)  # No subnormal results.
+        energies = np.minimum(scaled * np.exp(log_sharpness), 50)  # Avoids subnormal weights.
         weights = np.exp(-energies)
         totals = weights.sum(axis=1)
         entropies = np.log(totals) + np.einsum("ij,ij->i", weights, energies) / totals
@@ -68,7 +70,10 @@ def neighbor_chances(distances: np.ndarray, perplexity: float) -> np.ndarray:
 
 
 def _start(points: np.ndarray, seed: int) -> np.ndarray:
-    """About the first two principal components, as (2, n), with noise that parts equal points."""
+    """Return initial positions, as (2, n): roughly the first two principal components.
+
+    A little noise is added to separate equal points.
+    """
     rng = np.random.default_rng(seed)
     centred = points - points.mean(axis=0)
     centred /= np.abs(centred).max() or 1
@@ -87,8 +92,10 @@ def _descend(
     workers: Workers,
     progress: Callable[[int], object],
 ) -> None:
+    """Run one phase of gradient descent with momentum and adaptive gains, updating `places`."""
     rate = places.shape[1] / exaggeration
-    velocity, gains = np.zeros_like(places), np.ones_like(places)
+    velocity = np.zeros_like(places)
+    gains = np.ones_like(places)
     for step in range(steps):
         if step % STEPS_PER_TREE == 0:
             order = tree_order(places)
@@ -102,7 +109,11 @@ def _descend(
 
 
 def attraction(places: np.ndarray, affinities: Any, workers: Workers) -> np.ndarray:
-    """Each point's sum of p_ij (y_i - y_j) / (1 + |y_i - y_j|^2), for p a CSR matrix."""
+    """Return the attractive term of the t-SNE gradient, as (2, n).
+
+    For point i it is the sum over j of p_ij (y_i - y_j) / (1 + |y_i - y_j|^2), where p is the CSR
+    matrix `affinities` and y is `places`.
+    """
     pulls = np.empty_like(places)
     rows = affinities.indptr, affinities.indices, affinities.data
     pairs = np.ascontiguousarray(places.T)
@@ -123,6 +134,7 @@ def _attract(
     last: int,
     pulls: np.ndarray,
 ) -> None:
+    """Fill `pulls[:, first:last]` with the attraction on those points of the (n, 2) `places`."""
     for point in range(first, last):
         x, y = places[point, 0], places[point, 1]
         pull_x = pull_y = np.float32(0)
