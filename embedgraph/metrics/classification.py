@@ -46,7 +46,7 @@ def _odds(
         intercepts[label] = model.intercept_[0]
 
     with one_blas_thread():
-        workers.run(fit, np.flatnonzero((members != members[0]).any(axis=0)))
+        workers.run(fit, np.flatnonzero((members != members[0]).any(axis=0)).tolist())
         odds = unknown @ weights.T
     odds += intercepts
     return odds
