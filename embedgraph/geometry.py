@@ -57,18 +57,17 @@ def with_some_room(points: np.ndarray) -> np.ndarray:
 
 
 def to_unit_length(rows: np.ndarray) -> None:
-    """Scale each row to length 1, in place. A row of zeros stays as it is."""
-    if rows.dtype == np.float64:  # Its squares could overflow. A power of two scales exactly.
-        np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1], out=rows)
+    """Scale each float32 row to length 1, in place and without a copy. A row of zeros stays."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
     rows /= np.where(lengths > 0, lengths, 1)[:, None]
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """A float64 copy with each row at length 1."""
+    """A float64 copy with each row at length 1, for values of any size. A row of zeros stays."""
     rows = vectors.astype(np.float64)
-    to_unit_length(rows)
-    return rows
+    peaks = np.abs(rows).max(axis=1, keepdims=True)
+    np.divide(rows, peaks, out=rows, where=peaks > 0)  # So that no square overflows.
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
 
 
 def without_padding(values: np.ndarray, dimension: int | None = None) -> np.ndarray:

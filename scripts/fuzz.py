@@ -123,7 +123,7 @@ def samples() -> list[Sample]:
         npy_bytes(matrix),
     ]
     points = [
-        b"name,x,y\na,1.5,2\nb,3,4.25\nTotal,4.5,6.25\n",
+        b"name,x,y\na,1.5,2\nb,3,4.25\nc,4.5,6.25\n",
         b",0,1\n0,0.5,1\n1,2,3.5\n",
         b"1,5;2\n3;4,25\n5;6\n",
         b'"x" "y"\n"1" 0.5 2\n"2" 3 4\n',

@@ -22,7 +22,7 @@ def write_until_signal(number, lines):
     passed = itertools.count()
 
     def trace(frame, event, _):
-        is_ours = frame.f_code.co_filename.endswith(("output.py", "partials.py"))
+        is_ours = frame.f_code.co_filename.endswith(("streams.py", "partials.py"))
         if is_ours and event == "line" and next(passed) == lines:
             os.kill(os.getpid(), number)
         return trace if is_ours else None

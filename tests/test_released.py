@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from brute_force import true_distances
 from conftest import ROOT, run
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -57,7 +58,9 @@ def test_a_pickled_embedding_keeps_its_vectors_and_fits_again(kind):
     if kind is LINE:
         np.testing.assert_array_equal(model.embedding_, VALUES)
     else:
-        assert model.nearest("quillet", 1)[0][0] == "tarvel"
+        exact = true_distances(model.embedding_[:1], model.embedding_, "poincare")
+        np.testing.assert_allclose(model.distances(NAMES[0]), exact[0])
+        assert model.embedding_[0] == pytest.approx([-0.77310264, -0.05827582, 0.62944059])
     expected = kind(dimension=3).fit_transform(EDGES)
     np.testing.assert_array_equal(clone(model).fit_transform(EDGES), expected)
     np.testing.assert_array_equal(model.fit_transform(EDGES), expected)
