@@ -115,12 +115,12 @@ def test_row_names(text, form, names, width):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("p", "1,5\n2,9\n3,4\n", "-row-names"),
-        ("p", "year,size\n1990,0.5\n1995,0.7\n", "-row-names"),
-        ("p", "0,1\n0.5,0.25\n0.1,0.2\n", "-header"),
+        ("p", "1,5\n2,9\n3,4\n", "row_names=True"),
+        ("p", "year,size\n1990,0.5\n1995,0.7\n", "row_names=True"),
+        ("p", "0,1\n0.5,0.25\n0.1,0.2\n", "header=True"),
         ("p", "0.5,1\n0.7,2\nn/a,3\n", "p:3: column 1"),
         ("p.fbin", np.array([2**31, 2**31, 0], "<u4").tobytes(), "do not match"),
-        ("p", "a,1,x\nb,2,y\n", "column 3 holds text.*-columns"),
+        ("p", "a,1,x\nb,2,y\n", "column 3 holds text.*columns="),
         ("p.fvecs", b"", "do not match"),
     ],
 )

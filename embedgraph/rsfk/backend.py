@@ -135,6 +135,10 @@ class Backend(ABC):
     def write(self, steps: Any, results: Results) -> np.ndarray:
         """Sort all lists into the results. Returns each one's largest scaled squared distance."""
 
+    def give_up_codes(self) -> None:
+        """From now on, search the points as they are."""
+        self.coding = None
+
     def sketched(self, seed: int) -> Self | None:
         """The same points in the form of their sketch, if that would pay."""
         return None

@@ -77,7 +77,7 @@ class _Search:
         self.count = len(points if queries is None else queries)
         self.searcher = self.unsketched = make_backend(points, queries, settings, workers)
         if coarsest == Form.POINTS:
-            self.searcher.coding = None
+            self.searcher.give_up_codes()
         if wanted > (most := len(points) - (not self.has_queries) + self.lists_self):
             raise EmbedgraphError(
                 f"{len(points)} points cannot give {wanted} neighbours each; ask for at most {most}"

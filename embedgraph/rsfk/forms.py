@@ -42,7 +42,7 @@ def _recalls_at_best(
 
 def _give_up_codes(searcher: Backend) -> None:
     log.info("16-bit codes are too coarse for these points; searching them as they are.")
-    searcher.coding = None
+    searcher.give_up_codes()
 
 
 def cheapest_form(
