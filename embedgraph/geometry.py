@@ -47,6 +47,11 @@ def confine(points: np.ndarray) -> int:
     return pull_back(points, np.sqrt(1 - LEAST_ROOM / 2), np.sqrt(1 - LEAST_ROOM))
 
 
+def into_ball(points: np.ndarray) -> int:
+    """Put back, in place, the points that rounding left on the boundary. Returns their number."""
+    return pull_back(points, np.nextafter(1, 0)) + confine(points)
+
+
 def with_some_room(points: np.ndarray) -> np.ndarray:
     """The points, or if some lie beyond `LAST_NORM`, a copy in which those are just inside it."""
     if row_norms(points).max() <= LAST_NORM:

@@ -1,11 +1,12 @@
 """What the settings of all three methods have in common. Cheap to import."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any, Self
 
 from embedgraph import limits
 from embedgraph.compute.devices import DEVICES
-from embedgraph.errors import check_choice, check_range
+from embedgraph.errors import SettingError, check_choice, check_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,10 @@ class Settings:
     given: frozenset[str] = frozenset()  # The names that the user set. No preset overrules them.
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type in (int, int | None) and not isinstance(value, Integral | None):
+                raise SettingError(field.name, f"must be a whole number, not {value!r}")
         check_range("threads", self.threads, 1, limits.MAX_THREADS)
         check_range("seed", self.seed, 0, limits.MAX_SEED)
         check_choice("device", self.device, DEVICES)

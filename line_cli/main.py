@@ -1,6 +1,6 @@
 """The flags of `line`."""
 
-from dataclasses import replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from embedgraph.console.options import (
     PATH,
     SWITCH,
     Decorator,
+    field_name,
     setting,
     settings_from,
     shown,
@@ -24,15 +25,15 @@ from embedgraph.line.settings import ORDERS, LineSettings
 from line_cli.job import Job
 
 job = partial(setting, Job)
-TRAIN_DEFAULTS = replace(LineSettings(preset="cpp").with_preset(1, 1), epochs=None)
+TRAIN_DEFAULTS = asdict(LineSettings(preset="cpp").with_preset(1, 1)) | {"epochs": None}
 
 
 def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
     """A flag whose help gives both defaults where they differ."""
-    name = flag[1:].replace("-", "_")
+    name = field_name(flag)
     defaults = {
         "-graph": getattr(LineSettings, name),
-        "-train": getattr(TRAIN_DEFAULTS, name),
+        "-train": TRAIN_DEFAULTS[name],
     }
     if len(set(defaults.values())) == 1:
         return setting(LineSettings, flag, kind, text, *aliases)

@@ -24,7 +24,8 @@ def search_file(
     binary_forms = (".npy", ".ivecs"), (".npy", ".fvecs"), (".npz",), (".npy",)
     for path, allowed in zip(job.outputs, binary_forms, strict=True):
         files.check_suffix(path, *allowed)
-    check_outputs(job.outputs, [job.points, job.queries, names_path(job.points)])
+    inputs = [path for path in (job.points, job.queries) if path]
+    check_outputs(job.outputs, [*inputs, *map(names_path, inputs)])
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(where.open(next(filter(None, job.outputs)), settings))
         points, queries = stack.enter_context(points_and_queries(job.points, job.queries, form))
@@ -41,12 +42,10 @@ def search_file(
                     points.values, settings, queries.values if queries else None, cluster, progress
                 )
             log.info(found.summary())
-            _write(job, found, points, queries, settings.include_self)
+            _write(job, found, points, queries, settings.others(queries is not None))
 
 
-def _write(
-    job: Job, found: Neighbors, points: Points, queries: Points | None, include_self: bool
-) -> None:
+def _write(job: Job, found: Neighbors, points: Points, queries: Points | None, others: int) -> None:
     if job.output_neighbors:
         files.write_matrix(job.output_neighbors, found.ids, points.names)
     if job.output_distances:
@@ -54,8 +53,10 @@ def _write(
     if job.output_graph and suffix(job.output_graph) == ".npz":
         files.write_sparse_graph(job.output_graph, found.ids, found.distances, len(points.values))
     elif job.output_graph:
-        others = found.ids[:, int(include_self and queries is None) :]
-        files.write_edge_list(job.output_graph, others, _labels(queries or points), _labels(points))
+        targets = found.ids[:, found.ids.shape[1] - others :]
+        files.write_edge_list(
+            job.output_graph, targets, _labels(queries or points), _labels(points)
+        )
 
 
 def _labels(points: Points) -> Names:

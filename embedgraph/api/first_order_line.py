@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from embedgraph.api.arguments import as_seed
 from embedgraph.api.graphs import matrix_graph, numbered_edges
 from embedgraph.api.line_training import train
 from embedgraph.graph.graph import Graph
@@ -22,10 +23,10 @@ class FirstOrderLINE:
     def __init__(
         self,
         embedding_size: int = LineSettings.dimension,
-        number_of_epochs: int | None = LineSettings.epochs,
+        number_of_epochs: int = LineSettings.epochs,
         learning_rate: float = LineSettings.start_lr,
         learning_rate_decay: float | None = LineSettings.lr_decay,
-        random_state: int = LineSettings.seed,
+        random_state: Any = LineSettings.seed,
         verbose: bool = True,
         *,
         device: str = LineSettings.device,
@@ -40,7 +41,7 @@ class FirstOrderLINE:
             epochs=number_of_epochs,
             start_lr=learning_rate,
             lr_decay=learning_rate_decay,
-            seed=random_state,
+            seed=as_seed(random_state) or 0,
             device=device,
         )
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from embedgraph.api.estimators import GraphEstimator
 from embedgraph.api.graphs import as_graph, as_start
 from embedgraph.errors import EmbedgraphError
-from embedgraph.geometry import ball_distances, confine, row_norms
+from embedgraph.geometry import ball_distances, farthest_outside_ball, into_ball
 from embedgraph.poincare.run import run
 from embedgraph.poincare.settings import PoincareSettings
 
@@ -34,9 +34,9 @@ class PoincareEmbedding(GraphEstimator, settings=PoincareSettings):
         settings = self._settings()
         graph = as_graph(X)
         if start := as_start(initial, freeze, graph.names, settings.dimension):
-            if row_norms(start.points).max() >= 1:
+            if farthest_outside_ball(start.points):
                 raise EmbedgraphError("each starting point must have a norm under 1")
-            confine(start.points)
+            into_ball(start.points)
         vectors, self.method_ = run(graph, settings, start)
         self.embedding_ = np.ascontiguousarray(vectors)
         self.nodes_ = graph.names

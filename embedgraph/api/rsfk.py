@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embedgraph.api.arguments import as_points
+from embedgraph.api.arguments import as_points, as_seed
 from embedgraph.compute.cluster import open_cluster
 from embedgraph.rsfk.run import partition, run
-from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
 
 AUTOMATIC = -1
 WORRYING_RECALL = 0.9
@@ -23,14 +23,15 @@ class RSFK:
     """Nearest neighbours by squared Euclidean distance. After a search, `recall_` is its recall.
 
     Rows come sorted and always full, and equal points are split evenly, so `ensure_valid_indices`,
-    `add_bit_random_motion` and `random_motion_force` have nothing left to do.
+    `add_bit_random_motion` and `random_motion_force` have nothing left to do. Queries are never
+    explored, whatever `nn_exploring_factor` says.
     """
 
     shard_size: int | None = None  # Pickles of format 1 do not hold it.
 
     def __init__(
         self,
-        random_state: int = 0,
+        random_state: Any = SearchSettings.seed,
         *,
         device: str = SearchSettings.device,
         client: Any = None,
@@ -48,7 +49,7 @@ class RSFK:
         points: ArrayLike,
         num_nearest_neighbors: int,
         n_trees: int = -1,
-        max_tree_depth: int = 5000,
+        max_tree_depth: int = SearchSettings.max_tree_depth,
         verbose: int = 0,
         min_tree_children: int = -1,
         max_tree_children: int = -1,
@@ -76,7 +77,7 @@ class RSFK:
         query_points: ArrayLike,
         num_nearest_neighbors: int,
         n_trees: int = -1,
-        max_tree_depth: int = 5000,
+        max_tree_depth: int = SearchSettings.max_tree_depth,
         verbose: int = 0,
         min_tree_children: int = -1,
         max_tree_children: int = -1,
@@ -98,10 +99,10 @@ class RSFK:
     def cluster_by_sample_tree(
         self,
         points: ArrayLike,
-        max_tree_depth: int = 5000,
+        max_tree_depth: int = SearchSettings.max_tree_depth,
         verbose: int = 1,
-        min_tree_children: int = 32,
-        max_tree_children: int = 128,
+        min_tree_children: int = PARTITION_LEAF // 4,
+        max_tree_children: int = PARTITION_LEAF,
         add_bit_random_motion: bool = False,
         random_motion_force: float = 1.0,
         numpy_result_format: bool = True,
@@ -130,7 +131,7 @@ class RSFK:
         given = {name: value for name, value in arguments.items() if value != AUTOMATIC}
         return SearchSettings(
             metric="sqeuclidean",
-            seed=self.random_state,
+            seed=as_seed(self.random_state) or 0,
             device=self.device,
             shard_size=self.shard_size,
             **count,
@@ -154,6 +155,6 @@ class RSFK:
         if verbose > 1:
             print("\n".join(f"{name}: {values}" for name, values in figures.items()))
         if found.recall < WORRYING_RECALL:
-            advice = "n_trees=-1 works until it is 0.99"
+            advice = f"n_trees=-1 works until it is {SearchSettings.recall}"
             warnings.warn(f"the recall is only {found.recall:.3f}; {advice}", stacklevel=3)
         return found.ids, found.distances

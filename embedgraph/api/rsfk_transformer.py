@@ -9,8 +9,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from embedgraph.api.arguments import as_points, as_seed
 from embedgraph.compute.cluster import open_cluster
-from embedgraph.errors import check_choice
+from embedgraph.errors import check_choice, check_range
 from embedgraph.graph.sparse import sparse_graph
+from embedgraph.limits import MAX_NEIGHBORS
 from embedgraph.rsfk.run import run
 from embedgraph.rsfk.settings import SearchSettings
 
@@ -40,6 +41,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def fit(self, X: Any, y: None = None) -> Self:
         check_choice("mode", self.mode, ("distance", "connectivity"))
+        check_range("n_neighbors", self.n_neighbors, 1, MAX_NEIGHBORS - (self.mode == "distance"))
         self.points_ = as_points(validate_data(self, X, accept_sparse="csr"))
         self.n_samples_fit_ = self._n_features_out = len(self.points_)
         return self

@@ -5,7 +5,7 @@ import numpy as np
 from embedgraph.console.logs import log
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.arrow import Names
-from embedgraph.geometry import confine, farthest_outside_ball, pull_back
+from embedgraph.geometry import farthest_outside_ball, into_ball
 
 
 def check_in_ball(path: str, names: Names, points: np.ndarray) -> None:
@@ -20,6 +20,6 @@ def check_in_ball(path: str, names: Names, points: np.ndarray) -> None:
 def inside_ball(path: str, names: Names, values: np.ndarray) -> np.ndarray:
     """The points as float64, with any that rounding left on the boundary put back."""
     check_in_ball(path, names, points := values.astype(np.float64))
-    if pulled := pull_back(points, np.nextafter(1, 0)) + confine(points):
+    if pulled := into_ball(points):
         log.warning(f"pulled {pulled} points back from the boundary.")
     return points

@@ -42,9 +42,13 @@ def shown(default: Any) -> Any:
     return int(default) if isinstance(default, bool) else default
 
 
+def field_name(flag: str) -> str:
+    return flag.lstrip("-").replace("-", "_")
+
+
 def setting(owner: type, flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
     """A flag for a field of `owner`. It is None unless given, and its help shows the default."""
-    name = flag.lstrip("-").replace("-", "_")
+    name = field_name(flag)
     default = getattr(owner, name)
     text += "" if default is None else f"  [default: {shown(default)}]"
     return click.option(flag, *aliases, name, type=kind, help=text)

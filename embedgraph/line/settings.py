@@ -32,7 +32,7 @@ class LineSettings(Settings):
     preset: str = "class"  # Where the values of the settings that were not given come from.
     order: str = "1"
     dimension: int = 100
-    epochs: int | None = 2000  # An epoch has a sample for each edge that was listed.
+    epochs: int = 2000  # An epoch has a sample for each edge that was listed.
     samples: float | None = None  # In millions. It overrules the epochs.
     start_lr: float = 0.01
     lr_decay: float | None = 0.999  # For each epoch.
@@ -78,7 +78,7 @@ class LineSettings(Settings):
         return self.with_defaults(values)
 
     def sample_count(self, edge_count: int) -> float:
-        return (self.epochs or 0) * edge_count if self.samples is None else self.samples * 1e6
+        return self.epochs * edge_count if self.samples is None else self.samples * 1e6
 
     def learning_rate(self, epoch: Any, progress: Any) -> Any:
         """The rate in a whole-numbered `epoch`, `progress` of the way through. Takes arrays too."""

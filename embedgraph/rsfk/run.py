@@ -19,7 +19,7 @@ from embedgraph.rsfk.leaves import START
 from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.results import Neighbors, Progress, ignore_progress, with_recall
 from embedgraph.rsfk.samples import TREE
-from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
 from embedgraph.rsfk.shards.driver import search_in_shards
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,9 @@ def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
     with Workers(settings.threads) as workers:
         searcher = make_backend(points, None, replace(settings, number_neighbors=1), workers)
         key = stream_key(settings.seed, TREE, 0)
-        leaves, order = searcher.one_tree(key, settings.leaf_sizes(128), settings.max_tree_depth)
+        leaves, order = searcher.one_tree(
+            key, settings.leaf_sizes(PARTITION_LEAF), settings.max_tree_depth
+        )
     sizes = np.diff(np.r_[np.sort(leaves[:, START]), len(points)])
     numbers = np.empty(len(points), np.int32)
     numbers[order] = np.repeat(np.arange(len(sizes)), sizes)

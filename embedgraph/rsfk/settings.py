@@ -7,6 +7,7 @@ from embedgraph.errors import SettingError, check_choice, check_positive, check_
 from embedgraph.settings import Settings
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "poincare")
+PARTITION_LEAF = 128  # The most points in a leaf of a partition, unless the user says otherwise.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from embedgraph.compute.jit import inline, unsigned
 from embedgraph.compute.memory import aligned_zeros, round_up
 from embedgraph.compute.simd import Vector, load, prefetch_to_write, store
 
-GROUP = 8  # Samples in a group.
+GROUP = 8  # Samples in a group. One vector of that many lanes holds a score for each.
 CACHE_LINE_VALUES = 16  # float32 values in a cache line.
 WIDEST_CHUNK = 64  # Two chunks of this width fill the 16 registers of AVX2.
 SATURATION = 7.29  # At ± this score, the approximate sigmoid reaches 1 and 0.
@@ -25,7 +25,10 @@ SATURATION = 7.29  # At ± this score, the approximate sigmoid reaches 1 and 0.
 
 @holds_constants
 class Model(NamedTuple):
-    """The (nodes, width) float32 matrices of one order, zero-padded to whole chunks."""
+    """The (nodes, width) float32 matrices for LINE's first- or second-order proximity.
+
+    Rows are zero-padded to whole chunks. The compiler knows the value of each `Constant`.
+    """
 
     vertex: np.ndarray
     context: np.ndarray  # In first order, this is the same array as `vertex`.
@@ -149,8 +152,8 @@ def train_group(
     nodes' rows in `model`, unless they are frozen, and overwrites `workspace`. The scores from
     before the step are left in `workspace.scores`.
 
-    The next group's rows are prefetched along the way, so each of the three arrays must hold at
-    least twice as many entries as are trained.
+    The next group's rows are prefetched along the way. Its pairs must follow at
+    `[GROUP:2 * GROUP]`, and its negatives at `[count:2 * count]`.
     """
     vertex = simd.with_width(model.vertex, model.width)
     context = simd.with_width(model.context, model.width)
@@ -165,7 +168,9 @@ def train_group(
     for k in range(1, 1 + count):
         store(errors, k, -negative_rate * _sigmoid(load(workspace.scores, k, GROUP)))
 
-    # Decay shrinks both rows of each pair, by the pair's weight.
+    # Each pair that a row is in decays it by that pair's rate. A negative is in GROUP pairs, and a
+    # source in one true pair and `count` negative ones. Dividing, unlike subtracting, cannot
+    # overshoot zero.
     keep_target = keep_negative = keep_source = 1.0
     if model.decays:
         keep_target /= 1.0 + step.weight_decay * step.rate

@@ -1,7 +1,15 @@
 """The gradient of the fit's loss, in which each ancestor competes with the node's rivals.
 
+Points are in the upper half-space: a row holds the height y in column 0, and then the position z.
+Two points have spread = |z - z'|^2 + y^2 + y'^2, and cosh d = spread / (2 y y'). Column 0 of a
+gradient is the derivative with respect to log y, which is called the *lift*.
+
+A node's *rivals* are its nearest non-ancestors, and its *partners* are its RIVALS rivals followed
+by its ancestors. Node 0 is a virtual root that only pads those lists.
+
 A partner at distance d from the node scores cosh(d)^-s. The loss for one ancestor is log(1 + the
-rivals' total score / the ancestor's score), divided by s and weighted.
+rivals' total score / the ancestor's score), divided by s and weighted. That loss has a bounded
+slope, so an ancestor far behind the rivals would catch up slowly, and its weight is *boosted*.
 
 The gradient takes two passes. First, each node computes its own gradient, and records the forces on
 its partners. Then each thread collects the forces on its own range of nodes, in an order that does
@@ -95,9 +103,11 @@ def _fill_forces(
         store(scratch, (INVERSE_SPREAD, at), inverse_spreads)
         store(scratch, (HEIGHT, at), heights)
     nearest = simd.greatest(load(scratch, NEARNESS, RIVALS)) + 1e-100
+    # From here on, the first row of `scratch` holds the rivals' scores.
     store(scratch, NEARNESS, _scores(load(scratch, NEARNESS, RIVALS) * (1 / nearest), loss))
     rivals_score = simd.total(load(scratch, NEARNESS, RIVALS))
-    # Mean rank weighs all pairs equally and MAP all nodes, so this weight is an even mix of both.
+    # Mean rank weighs all pairs equally, which is the first term, and MAP all nodes, which is the
+    # second. Each term is about 2 for a typical node.
     weight = 2 + 2 * loss.mean_ancestors / max(partners.ancestor_counts[node], 1)
     ancestor_weights = pulls = simd.splat(0.0, GROUP)
     for at in range(first + RIVALS, end, GROUP):
@@ -147,7 +157,7 @@ def own_gradients(
         for column in range(0, points.width, lanes):
             x = load(rows, (node, column), lanes)
             squares = simd.add_products(squares, x, x)
-        # This is the spread between the point and the origin of the ball.
+        # This is the spread to the ball's origin. Far out, log(spread / height) is the distance.
         spread = 1.0 + simd.total(squares)
         penalty = 0.0
         if spread > height * math.exp(SOFT_RADIUS):

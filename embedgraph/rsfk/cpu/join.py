@@ -1,8 +1,14 @@
 """All pairs between two sets of points, as small matrix products held in registers.
 
-The queries' lists are offered the *members*, which are the base points of a leaf. A block of
-members is first copied into panels, in which word w of 16 members lies side by side. A tile then
-compares 4 queries with one panel. Only the few pairs that beat a list's last entry leave the tile.
+A point is a row of *words*: pairs of 16-bit codes, or single floats. For codes the kernel sums
+products, and the squared distance is |x|^2 + |y|^2 - 2 x.y, where a point's *factor* is its squared
+length. For floats it sums squared differences, and the factors apply the metric's scaling. Either
+way the result is an *integer distance*: an int32 that orders pairs as their distance does.
+
+Each query has a list of its nearest points so far, and its *limit* is the distance of the last one.
+The lists are offered the *members*, which are the base points of a leaf. A block of members is
+first copied into panels, in which word w of 16 members lies side by side. A tile then compares 4
+queries with one panel, and only the few pairs that are under a limit leave it.
 """
 
 from typing import NamedTuple
@@ -18,7 +24,7 @@ from embedgraph.rsfk.lists import insert, limit_of
 
 ROWS, PANEL = 4, 16  # A tile: this many queries by this many members.
 BLOCK_BYTES = 2**18  # Of members at a time, to stay in the second-level cache.
-NEVER = -1
+NEVER = -1  # A limit that no distance is under.
 
 # Whose lists a join feeds.
 ONE_WAY = 0  # The queries' only.
@@ -31,10 +37,10 @@ class TileBuffer(NamedTuple):
     """One thread's copy of a block of members, and the room for a tile's results."""
 
     panels: np.ndarray  # (panels, words, PANEL)
-    factors: np.ndarray
-    limits: np.ndarray
-    row_limits: np.ndarray
-    tile: np.ndarray
+    factors: np.ndarray  # Of the members.
+    limits: np.ndarray  # Of the members' lists.
+    row_limits: np.ndarray  # Of the lists of the tile's queries.
+    tile: np.ndarray  # ROWS * PANEL integer distances.
 
 
 def make_tile_buffer(space: Space) -> TileBuffer:
@@ -53,6 +59,7 @@ def _pack(
     """Copy the members into the buffer's panels, with their factors and their lists' limits."""
     feeds_members = mode in (MUTUAL, WITHIN)
     for j in range(len(members)):
+        # Rows lie anywhere in memory, so each is asked for a few turns before it is needed.
         later = members[min(j + 4, len(members) - 1)]
         prefetch_row(base.rows, later)
         simd.prefetch(base.factors, later)
@@ -118,11 +125,12 @@ def _join_block(
         )
         for r in range(ROWS):
             buffer.row_limits[r] = limit_of(lists, four[r])
-            if mode != WITHIN or i < first:
+            if mode != WITHIN or i < first:  # Otherwise packing has just read these rows.
                 prefetch_row(query_set.rows, query_ids[min(i + ROWS + r, last)])
                 prefetch_row(lists, query_ids[min(i + ROWS + r, last)])
-        nearest_panel = max(i - first, 0) // PANEL if mode == WITHIN else 0
-        for panel in range(nearest_panel, (len(members) + PANEL - 1) // PANEL):
+        # Within one set, only the pairs whose member comes after the query are computed.
+        first_panel = max(i - first, 0) // PANEL if mode == WITHIN else 0
+        for panel in range(first_panel, (len(members) + PANEL - 1) // PANEL):
             hits = _tile(query_set, four, panel, buffer)
             while hits:
                 place = simd.lowest_bit(hits)
@@ -153,9 +161,12 @@ def join(
     mode: int,
     buffer: TileBuffer,
 ) -> None:
-    """Offer each leaf's members to its queries. `lists` has a row for each point of `query_set`.
+    """Offer each leaf's members to its queries. Updates `lists`, and overwrites `buffer`.
 
-    A row of `leaves` has the start and stop of its members in their order, then of its queries.
+    A row of `leaves` is (member start, member stop, query start, query stop), which index
+    `member_order` and `query_order`. `lists` has a row for each point of `query_set`. A `mode` that
+    feeds the members' lists too needs `base` to be that same set. There are no locks, so calls that
+    run at once must have different points.
     """
     for leaf in leaves:
         members = member_order[leaf[0] : leaf[1]]
@@ -163,5 +174,6 @@ def join(
         for first in range(0, len(members), len(buffer.limits)):
             block = members[first : first + len(buffer.limits)]
             _pack(base, block, lists, mode, buffer)
+            # Within one set, queries after this block meet its members when their own turn comes.
             reached = query_ids[: first + len(block)] if mode == WITHIN else query_ids
             _join_block(query_set, reached, block, first, lists, mode, buffer)
