@@ -75,7 +75,7 @@ def split(job: SplitJob, form: TableFormat) -> None:
 
 def links(job: LinksJob, form: TableFormat) -> None:
     known = read_edges(job.graph, form)
-    unknown = read_edges(job.held_out, form)
+    unknown = read_edges(job.held_out, form, is_part=True)
     numbers, names = number_names([pa.chunked_array([known.names, unknown.names])])
     train = known.directed_edges()
     held_numbers = numbers[len(known.names) :, 0]

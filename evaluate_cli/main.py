@@ -38,7 +38,7 @@ threads_option = click.option(
 @click.option("--no-pull-back", is_flag=True, help="Leave norms between 1 - 1e-5 and 1 alone.")
 @json_option
 @threads_option
-@table_options("--", "the graph")
+@table_options("--", "the graph", graph=True)
 @click.option("--completion", is_flag=True, help="Print bash or zsh completion for all commands.")
 @click.pass_context
 def main(context: click.Context, /, **options: Any) -> None:
@@ -112,7 +112,7 @@ def neighbors(**options: Any) -> None:
 @click.option("--closure", is_flag=True, help="Split the graph's transitive closure.")
 @seed_option
 @json_option
-@table_options("--", "the graph")
+@table_options("--", "the graph", graph=True)
 def split(**options: Any) -> None:
     """Hold some edges out, keeping every node in the training file."""
     form = settings_from(TableFormat, options)
@@ -133,7 +133,7 @@ def split(**options: Any) -> None:
 )
 @json_option
 @threads_option
-@table_options("--", "both graphs")
+@table_options("--", "both graphs", graph=True)
 def links(**options: Any) -> None:
     """Score link prediction, beside a baseline that needs no vectors."""
     form = settings_from(TableFormat, options)
@@ -193,7 +193,7 @@ def entailment(**options: Any) -> None:
 @seed_option
 @json_option
 @threads_option
-@table_options("--", "the graph, or else the labels,")
+@table_options("--", "the graph, or else the labels,", graph=True)
 def plot(**options: Any) -> None:
     """Draw vectors: on the Poincaré disc, or laid out by t-SNE.
 

@@ -76,7 +76,7 @@ def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
 @line("-seed", int, "Seed of all random choices.")
 @cluster_options
 @job("-verbose", SWITCH, "Show the progress bar even when stderr is no terminal.")
-@table_options("-", "the graph")
+@table_options("-", "the graph", graph=True)
 def main(**options: Any) -> None:
     """Embed a graph with LINE.
 

@@ -46,7 +46,7 @@ job = partial(setting, Job)
 @poincare("-device", click.Choice(DEVICES), "Where SGD runs. The hierarchy fit stays on the CPU.")
 @poincare("-seed", int, "Seed of all random choices.")
 @job("-verbose", SWITCH, "Show the progress bar even when stderr is no terminal.")
-@table_options("-", "the graph")
+@table_options("-", "the graph", graph=True)
 def main(**options: Any) -> None:
     """Embed a hierarchy in hyperbolic space.
 

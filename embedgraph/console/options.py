@@ -61,7 +61,9 @@ def settings_from(owner: type[Owner], options: dict[str, Any]) -> Owner:
     return owner.of(**given) if issubclass(owner, Settings) else owner(**given)
 
 
-def table_options(dashes: str, table: str, row_names: bool = False) -> Decorator:
+def table_options(
+    dashes: str, table: str, row_names: bool = False, graph: bool = False
+) -> Decorator:
     """The flags of `TableFormat`, for the input that `table` names."""
     declared = [
         ("columns", "LIST", str, f"Columns of {table}, by number or name, as in 2,1 or 3-10."),
@@ -69,6 +71,9 @@ def table_options(dashes: str, table: str, row_names: bool = False) -> Decorator
         ("separator", "TEXT", str, "tab, space or any one character.  [default: as it looks]"),
         ("encoding", "NAME", str, "Its text encoding.  [default: utf-8]"),
     ]
+    if graph:
+        text = "Whether an edge's ends are two kinds of node.  [default: as it looks]"
+        declared.append(("bipartite", None, SWITCH, text))
     if row_names:
         declared.append(
             (

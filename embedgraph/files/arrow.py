@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Names: TypeAlias = Any  # An Arrow array of large strings.
 
@@ -49,6 +50,18 @@ def texts_from_buffers(offsets: np.ndarray, data: Any) -> Names:
 def text_array(texts: Iterable[str]) -> Names:
     encoded = [text.encode() for text in texts]
     return texts_from_buffers(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
+
+
+def text_column(texts: Iterable[str | None]) -> Any:
+    """Make a column of a table from strings. An empty or missing one becomes null."""
+    array = text_array(text or "" for text in texts).cast(pa.string())
+    return pa.chunked_array(
+        [
+            pc.if_else(
+                pc.binary_length(array).cast(pa.bool_()), array, pa.nulls(len(array), pa.string())
+            )
+        ]
+    )
 
 
 def lines_of(text: bytes) -> Names:

@@ -1,7 +1,8 @@
-"""Reading edge lists: choosing the source, target and weight columns, and numbering the nodes."""
+"""Reading a graph from a file: a named format, a taxonomy of paths, or a table of edges."""
 
 import logging
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,262 +10,233 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedgraph.compute.threads import Workers
-from embedgraph.errors import EmbedgraphError, Message, Part, Setting, SettingError
-from embedgraph.files.arrow import Names, as_numpy, first_true, holds_byte, text_array
-from embedgraph.files.banners import Banner, matrix_entries, read_banner
+from embedgraph.errors import EmbedgraphError, Message, Part, Setting
+from embedgraph.files import edge_checks as checks
+from embedgraph.files import taxonomy_paths as paths
+from embedgraph.files.arrow import as_numpy, text_array
+from embedgraph.files.banners import read_banner
+from embedgraph.files.edge_columns import Reading, Wanted, as_setting, choose_reading
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.numbering import number_names
-from embedgraph.files.obo import is_obo, obo_edges
 from embedgraph.files.reading import as_lines, read_bytes
-from embedgraph.files.tables.column_words import (
-    CHILD_WORDS,
-    PARENT_WORDS,
-    WEIGHT_WORDS,
-    edge_columns,
-    stem,
-)
-from embedgraph.files.tables.header import (
-    GIVE_HEADER,
-    lacks_first_heading,
-    looks_like_header,
-    table_from_text,
-)
-from embedgraph.files.tables.layout import find_layout
+from embedgraph.files.tables.column_words import is_known
+from embedgraph.files.tables.evidence import sample_of
+from embedgraph.files.tables.header import GIVE_HEADER, report_titles, take_header
+from embedgraph.files.tables.layout import COMMENT_MARKS, find_layout
 from embedgraph.files.tables.table import Table, parse_rows
 from embedgraph.graph.graph import Graph, Origin
 from embedgraph.limits import MAX_EDGES, MAX_NODES
 
 log = logging.getLogger(__name__)
 
-FEWEST_EDGES_FOR_COUNTS = 10  # In a shorter list, an edge may equal the counts by chance.
+NO_PARENT = ("NULL", "null", "Null", "\\N", "None", "NA", "N/A", "NaN", "nan", "-")
+DOUBLE_COLONS = re.compile(rb"(\w+(::[\w.]+)+\n){2}")  # As in MovieLens's ratings.dat.
 
 
-def read_edges(
-    path: str,
-    form: TableFormat,
-    *,
-    weighted: bool = False,
-    target_first: bool = False,
-    third_is_weight: bool = False,
-) -> Graph:
-    """Read an edge list or an OBO ontology, and number its nodes in order of first appearance.
+def read_edges(path: str, form: TableFormat, **wanted: bool) -> Graph:
+    """Read a graph, and log how. The keywords are the fields of `Wanted`.
 
-    Within a line the source is numbered first, unless `target_first`. A weight column is left out
-    unless `weighted`. `third_is_weight` says that a third column of numbers is the weight, even
-    where the three columns could be a row id and two nodes.
+    The nodes of a table are numbered in order of first appearance.
     """
-    if len(form.chosen_columns) not in (0, 2, 3):
-        raise SettingError("columns", "must give a source, a target and perhaps a weight")
-    order = slice(None, None, -1 if target_first else 1)
-    graph = _read(path, form, weighted, order, third_is_weight)
+    graph, how = _read(path, form, Wanted(**wanted))
     pa.default_memory_pool().release_unused()
+    if len(graph.edges) > MAX_EDGES // 2 or graph.node_count > MAX_NODES:
+        raise graph.error(f"is past the limit of {MAX_NODES:,} lines or nodes")
+    size = f"{graph.node_count:,} nodes and {len(graph.edges):,} edges"
+    if graph.weights is not None and len(graph.weights):
+        size += f", with weights from {graph.weights.min():g} to {graph.weights.max():g}"
+    if graph.sides:
+        size += f"; names begin with {' and '.join(graph.sides)}"
+    log.info(Message(f"{path}: ", *how, size, "; undirected" * graph.symmetric))
     return graph
 
 
-def _read(
-    path: str, form: TableFormat, weighted: bool, order: slice, third_is_weight: bool
-) -> Graph:
-    """Read the graph. The parsed table is freed on return, so its memory can then be released."""
-    text = as_lines(path, read_bytes(path), form.encoding)
-    if is_obo(text):
-        terms = [
-            pa.chunked_array([text_array(end)]) for end in zip(*obo_edges(path, text), strict=True)
-        ]
-        return Graph(*_number_nodes(path, terms, order), is_hierarchy=True, origin=Origin(path))
-    table = table_from_text(path, text, form, numeric=False)
+def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
+    """Return the graph and how it was read. All that was parsed is freed on return."""
+    data = read_bytes(path)
+    text = as_lines(path, data, form.encoding)
+    del data
+    if form.separator is None and not form.chosen_columns and paths.holds_bare_paths(text):
+        return _from_table(paths.bare_paths(path, text), form, wanted)
+    rows = _parsed(path, text, form)
     del text
+    report_titles(rows)
+    return _from_rows(rows, form, wanted)
+
+
+def _parsed(path: str, text: bytes, form: TableFormat) -> Table:
+    if form.separator is None and DOUBLE_COLONS.match(text):
+        text = text.replace(b"::", b"\t")
+    rows = parse_rows(path, text, find_layout(path, text, form.separator_character, numeric=False))
+    if [field for field in rows.row(0) if field] == [str(len(rows) - 1)] and len(rows) > 2:
+        return rows.without_first_row()  # It only counts the lines below.
+    return rows
+
+
+def _from_rows(rows: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
+    """Read rows that may begin with a header."""
+    table = take_header(rows, form, numeric=False)
+    checks.check_comments(table)
+    graph, how = _from_table(table, form, wanted)
+    if table.header is not None and table.lines[0] > rows.lines[0]:
+        hint = [" (", Setting("header", False), " reads it as data)"] * (form.header is None)
+        how = [f"took line {rows.lines[0]} as a header", *hint, "; ", *how]
+    return graph, how
+
+
+def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
+    if not form.chosen_columns:
+        if (column := paths.path_column(table)) is not None:
+            categories = paths.children_and_parents(table, column)
+            graph = _graph(categories, Reading(0, 1, None, (), True, True), wanted)
+            return graph, [f"{table.column_name(column)} holds paths from a root; "]
+        checks.check_shape(table)
     banner = read_banner(table)
-    if banner.is_matrix:
-        table = matrix_entries(table)
-    _refuse_late_comment(table)
-    if form.chosen_columns:
-        columns = table.find_columns(form.chosen_columns)
-        if len(set(columns)) < len(columns):
-            raise SettingError("columns", "must list different columns")
-    else:
-        columns = _choose_columns(table, third_is_weight, banner)
-    _report_columns(table, columns, weighted, bool(form.chosen_columns))
-    ends = [table.required_column(column) for column in columns[:2]]
-    if banner.sides:
-        log.info(f"{path}: is bipartite, so its names begin with {' and '.join(banner.sides)}")
-        ends = list(map(_prefixed, banner.sides, ends))
+    if banner.is_konect and not form.chosen_columns:  # A fourth column there is a time.
+        table = replace(table, columns=table.columns[:3])
+        wanted = replace(wanted, third_is_weight=True)
+    if form.bipartite is None and (banner.is_bipartite or banner.symmetric):
+        form = replace(form, bipartite=banner.is_bipartite)
+    reading = choose_reading(sample_of(table), form, wanted)
+    checks.check_fields(table, reading)
+    graph = _graph(table, reading, wanted)
+    if table.header is None and form.header is None:
+        checks.check_counts(table, graph.node_count)
+        if _may_begin_with_header(table, reading, graph, wanted):
+            if any(is_known(field) or field.startswith(COMMENT_MARKS) for field in table.row(0)):
+                return _from_rows(table, replace(form, header=True), wanted)
+            problem = f"no other line has the names in {table.row_text(0)}, so it may be a header; "
+            raise table.error(0, problem, *GIVE_HEADER)
+    if not (reading.is_named or wanted.is_part):
+        checks.check_connected(table, reading, graph.edges, graph.node_count)
+    symmetric = banner.symmetric or bool(reading.sides)
+    return replace(graph, symmetric=symmetric), _described(table, reading)
+
+
+def _may_begin_with_header(table: Table, reading: Reading, graph: Graph, wanted: Wanted) -> bool:
+    if table.row(0)[reading.target]:
+        is_first_edge = (
+            graph.origin is not None
+            and graph.origin.lines is not None
+            and graph.origin.lines[0] == table.lines[0]
+        )
+        return (
+            is_first_edge
+            and not wanted.is_part
+            and checks.first_line_stands_apart(table, reading, graph.edges)
+        )
+    return graph.edges.min() > 0  # A lone name that no edge has may be a title.
+
+
+def _described(table: Table, reading: Reading) -> list[Part]:
+    roles = {"source": reading.source, "target": reading.target, "weight": reading.weight}
+    text = ", ".join(
+        f"the {role} is {table.column_name(at)}" for role, at in roles.items() if at is not None
+    )
+    if reading.spare is None:
+        return [text, "; "]
+    choice = as_setting(reading.source, reading.target, reading.spare)
+    return [text, " (", choice, f" takes {table.column_name(reading.spare)} as the weight); "]
+
+
+def _graph(table: Table, reading: Reading, wanted: Wanted) -> Graph:
+    """Number the nodes and parse the weights. A row without a target is a node without an edge."""
+    sources, targets = _spelt_alike(table, reading)
+    has_edge = _rows_with_edges(table, reading, sources, targets)
+    if reading.sides and not _is_prefixed(table, reading):
+        sources, targets = (
+            pc.binary_replace_slice(end, 0, 0, prefix)
+            for end, prefix in zip((sources, targets), reading.sides, strict=True)
+        )
+    if has_edge is not None:
+        targets = pc.if_else(has_edge, targets, sources)
+        if not len(table := table.filter_rows(has_edge)):
+            raise EmbedgraphError(
+                f"{table.path}: no row has both a source and a target; check the columns"
+            )
+    order = slice(None, None, -1 if wanted.target_first else 1)
     with Workers(2) as workers:  # One core numbers the nodes while another parses the weights.
-        weights = workers.map(
-            lambda column: table.numbers(column, least=0), columns[2:] if weighted else []
-        )
-        names, edges = _number_nodes(path, ends, order)
-        graph = Graph(
+        has_weights = wanted.weighted and reading.weight is not None
+        weights = workers.map(lambda _: _weights(table, reading), range(has_weights))
+        edges, names = number_names([sources, targets][order])
+        edges = edges[:, order] if has_edge is None else edges[as_numpy(has_edge), order]
+        return Graph(
             names,
-            edges,
+            np.ascontiguousarray(edges),
             next(weights, None),
-            symmetric=banner.symmetric,
-            sides=banner.sides,
-            is_hierarchy=_header_names_a_hierarchy(table, columns),
-            origin=Origin(path, table.lines, (columns[0], columns[1])),
+            sides=reading.sides,
+            is_hierarchy=reading.is_hierarchy,
+            origin=Origin(table.path, table.lines, (reading.source, reading.target)),
         )
-    if form.header is None and table.header is None and not banner.is_matrix:
-        _refuse_line_of_counts(table, len(names))
-    return graph
 
 
-def _header_names_a_hierarchy(table: Table, columns: list[int]) -> bool:
-    """Return whether the source's heading names a child, or the target's heading a parent."""
-    source, target = (stem(table.header[column]) if table.header else "" for column in columns[:2])
-    return source in CHILD_WORDS or target in PARENT_WORDS
+def _spelt_alike(table: Table, reading: Reading) -> list[Any]:
+    """Return both columns, without the `.0` that pandas adds to the ids of a column with a gap."""
+    ends = [table.required_column(reading.source), table.columns[reading.target]]
+    samples = [[name for name in table.sample(at) if name not in NO_PARENT] for at in reading[:2]]
+    for side, other in (0, 1), (1, 0):
+        has_points = all(re.fullmatch(r"-?\d+\.0", name) for name in samples[side])
+        if has_points and all(re.fullmatch(r"-?\d+", name) for name in samples[other]):
+            ends[side] = pc.replace_substring_regex(ends[side], r"\.0$", "")
+    return ends
 
 
-def reads_as_written(text: bytes, width: int) -> bool:
-    """Return whether `read_edges`, with no settings, would take all these lines as edges.
+def _rows_with_edges(table: Table, reading: Reading, sources: Any, targets: Any) -> Any:
+    """Flag the rows that have a target, or return None if all have.
 
-    The lines have `width` fields, separated by tabs: a source, a target and perhaps a weight.
+    In a table of parents, a root may also have itself, or a marker that is no node, as its parent.
     """
+    children = table.sample(reading.source)
+    has_edge = targets.is_valid() if targets.null_count else None
+    if not reading.is_hierarchy and (
+        table.header
+        or len(set(children)) < len(children)
+        or set(NO_PARENT).isdisjoint(table.sample(reading.target))
+    ):
+        return has_edge
+    markers = text_array([*NO_PARENT, *["-1"] * reading.is_hierarchy])
+    markers = markers.filter(
+        pc.invert(pc.is_in(markers, sources.filter(pc.is_in(sources, markers))))
+    )
+    is_root = pc.or_(pc.is_in(targets, markers), targets.is_null())
+    if reading.is_hierarchy and not reading.sides:
+        is_root = pc.or_kleene(is_root, pc.equal(sources, targets))
+    return pc.invert(is_root) if pc.any(is_root).as_py() else None
+
+
+def _is_prefixed(table: Table, reading: Reading) -> bool:
+    """Return whether the names already show their sides, as in the files that `split` writes."""
+    prefixes = [{name[: name.find(":") + 1] for name in table.sample(at)} for at in reading[:2]]
+    return (
+        table.header is None
+        and all(len(found) == 1 and "" not in found for found in prefixes)
+        and prefixes[0] != prefixes[1]
+    )
+
+
+def _weights(table: Table, reading: Reading) -> np.ndarray:
+    assert reading.weight is not None
     try:
-        layout = find_layout("", text, None, numeric=False)
-        table = parse_rows("", text, layout)
-        if is_obo(text) or layout.preamble or layout.separator != "\t" or looks_like_header(table):
-            return False
-        return _choose_columns(table, False, Banner()) == list(range(width))
+        return table.numbers(reading.weight, least=0)
+    except EmbedgraphError as error:
+        unweighted = as_setting(reading.source, reading.target)
+        raise EmbedgraphError(
+            *error.message.parts, ", or give ", unweighted, " to leave all weights out"
+        ) from None
+
+
+def reads_as_written(text: bytes, weighted: bool) -> bool:
+    """Return whether these tab-separated edges would all be read as they are, with no settings."""
+    try:
+        rows = _parsed("", text, TableFormat())
+        graph, _ = _from_rows(rows, TableFormat(), Wanted(weighted=True, is_part=True))
     except EmbedgraphError:
         return False
-
-
-def _report_columns(table: Table, columns: list[int], weighted: bool, user_chose: bool) -> None:
-    """Log the choice of columns unless it is all of them in order, and any weights left out."""
-    others = [column for column in range(len(table.columns)) if column not in columns]
-    if others or columns != sorted(columns):
-        roles = zip(("source", "target", "weight"), map(table.column_name, columns), strict=False)
-        text = ", ".join(f"the {role} is {name}" for role, name in roles)
-        hint: list[Part] = []
-        numeric_columns = (
-            at for at in others if at > max(columns) and table.holds_numbers(at, slice(1))
-        )
-        if (
-            weighted
-            and len(columns) == 2
-            and not user_chose
-            and (spare := next(numeric_columns, None))
-        ):
-            choice = Setting("columns", ",".join(str(column + 1) for column in [*columns, spare]))
-            hint = [" (", choice, f" takes {table.column_name(spare)} as the weight)"]
-        log.info(Message(f"{table.path}: {text}", *hint))
-    if len(columns) == 3 and not weighted:
-        log.info(f"{table.path}: left out the weights in {table.column_name(columns[2])}")
-
-
-def _prefixed(prefix: str, column: Any) -> Any:
-    return pc.binary_replace_slice(column, 0, 0, prefix)
-
-
-def _refuse_line_of_counts(table: Table, name_count: int) -> None:
-    """Refuse a first row that may be the counts of nodes and edges, which some lists begin with."""
-    nodes, edges = table.row(0)[:2]
-    # The counts themselves may have been taken for one or two more nodes.
-    possible_node_counts = {str(name_count - extra) for extra in range(3)}
-    if (
-        len(table) > FEWEST_EDGES_FOR_COUNTS
-        and edges == str(len(table) - 1)
-        and nodes in possible_node_counts
-    ):
-        raise table.error(
-            0, f"{table.row_text(0)} may count the nodes and edges, or be one; ", *GIVE_HEADER
-        )
-
-
-def _number_nodes(path: str, ends: list[Names], order: slice) -> tuple[Names, np.ndarray]:
-    """Return the names, and the edges as pairs of node numbers.
-
-    `ends` holds the column of sources and the column of targets. `order` is the slice of it that
-    puts the two in the order in which they are numbered.
-    """
-    edges, names = number_names(ends[order])
-    if len(edges) > MAX_EDGES // 2 or len(names) > MAX_NODES:
-        raise EmbedgraphError(f"{path}: is past the limit of {MAX_NODES:,} lines or nodes")
-    return names, np.ascontiguousarray(edges[:, order])
-
-
-def _refuse_late_comment(table: Table) -> None:
-    """Refuse a comment among space-separated edges, where its words would be read as names."""
-    if table.layout.separator == " " and any(holds_byte(table.columns[0], mark) for mark in b"#%"):
-        marks = pc.is_in(table.columns[0], text_array(["#", "%", "##", "%%"]))
-        if pc.any(marks).as_py():
-            row = first_true(marks)
-            raise table.error(row, "a comment among the edges; move it to the top of the file")
-
-
-def _choose_columns(table: Table, third_is_weight: bool, banner: Banner) -> list[int]:
-    """Return the columns of the source, the target and any weight, or refuse to guess them."""
-    header_is_shifted = table.header is not None and lacks_first_heading(table.header, table)
-    if table.header and not header_is_shifted and (columns := edge_columns(table.header)):
-        return columns
-    width = len(table.columns)
-    if width == 1:
-        raise table.error(
-            0,
-            f"expected 2 columns, found 1 in {table.row_text(0)}; separate them with a tab, "
-            "or give ",
-            Setting("separator"),
-        )
-    if width > 2 and (row := table.first_overlong_row(-1)) is not None:
-        raise table.error(
-            row,
-            f"{table.row_text(row)} has more columns than most lines; mend it, quote any name that "
-            "holds the separator, or give ",
-            Setting("columns", "1,2"),
-        )
-    if width == 2:
-        _refuse_mixed_separators(table)
-        return [0, 1]
-    if banner.is_matrix or banner.is_konect:  # KONECT's fourth column is a time.
-        return [0, 1, 2]
-    third_looks_numeric = table.holds_numbers(2, slice(1)) or table.holds_numbers(
-        2, slice(-1, None)
+    names = np.array(graph.names.to_pylist(), object)[graph.edges]
+    return (
+        rows.layout.separator == "\t"
+        and not paths.holds_bare_paths(text)
+        and len(rows) == text.count(b"\n")
+        and names.T.tolist() == [column.to_pylist() for column in rows.columns[:2]]
+        and (graph.weights is not None) == weighted
     )
-    could_be_weighted = width == 3 and third_looks_numeric and not header_is_shifted
-    if could_be_weighted and (third_is_weight or not _may_begin_with_row_ids(table)):
-        return [0, 1, 2]
-    raise table.error(
-        0,
-        f"cannot tell which of the {width} columns in {table.row_text(0)} are the source and the "
-        "target; choose them, as in ",
-        Setting("columns", "2,3"),
-        " (or ",
-        Setting("columns", "1,2,3"),
-        " with a weight)",
-    )
-
-
-def _refuse_mixed_separators(table: Table) -> None:
-    """Refuse two columns that could also be read as three fields separated by spaces.
-
-    `a b<TAB>1` is a weighted edge to some tools, and an edge from `a b` to others. `a b 0,5` is
-    ambiguous in the same way, because its comma may be a decimal comma.
-    """
-    source_pattern = {"\t": r"\S+ \S+", ",": r"\S+ \S+ \d+"}.get(table.layout.separator)
-    if source_pattern is None or table.header is not None:
-        return
-    if all(re.fullmatch(source_pattern, name) for name in table.sample(0)) and table.holds_numbers(
-        1
-    ):
-        raise table.error(
-            0,
-            f"{table.row_text(0)} may be split at its spaces; give ",
-            Setting("separator", "space"),
-            ", or ",
-            Setting("columns", "1,2"),
-        )
-
-
-def _may_begin_with_row_ids(table: Table) -> bool:
-    """Return whether the first of three columns may be a row id, and the last a node."""
-    if table.header and stem(table.header[2]) in WEIGHT_WORDS:
-        return False
-    if len(table) < 3 or any(column.null_count for column in table.columns):
-        return False
-    for rows in (slice(100), slice(None)):  # The first 100 rows nearly always decide.
-        try:
-            first, last = (as_numpy(table.columns[at][rows].cast(pa.int64())) for at in (0, 2))
-        except pa.ArrowInvalid:
-            return False
-        if first[0] not in (0, 1) or (np.diff(first) != 1).any():
-            return False
-    return bool(last.min() < last.max())

@@ -18,6 +18,7 @@ class TableFormat:
 
     columns: str | None = None  # Numbers from 1, ranges or headings, joined by commas.
     header: bool | None = None
+    bipartite: bool | None = None  # Whether an edge's two ends are different kinds of node.
     row_names: bool | None = None
     separator: str | None = None
     encoding: str = "utf-8"

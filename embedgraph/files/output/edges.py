@@ -7,6 +7,7 @@ import numpy as np
 
 from embedgraph.files.arrow import Names, as_arrow, text_array
 from embedgraph.files.banners import symmetric_banner
+from embedgraph.files.edge_checks import lone_lines
 from embedgraph.files.edges import reads_as_written
 from embedgraph.files.output.vectors import exact_digits, joined, quoted, write_lines
 from embedgraph.files.tables.column_words import stem
@@ -38,7 +39,10 @@ def write_edges(
         weight = () if weights is None else (TAB, exact_digits(weights[rows, None]))
         return joined(source, TAB, target, *weight)
 
-    _write_unambiguously(stream, len(edges), 1, lines, weights is not None)
+    # A first line that shares no node with the others, while they do, would be doubted as a header.
+    lone = lone_lines(edges) if len(edges) else [False]
+    is_first_alone = lone[0] and np.mean(lone) < 0.5
+    _write_unambiguously(stream, len(edges), 1, lines, weights is not None, is_first_alone)
 
 
 def write_edges_by_source(
@@ -57,7 +61,12 @@ def write_edges_by_source(
 
 
 def _write_unambiguously(
-    stream: BinaryIO, rows: int, width: int, lines: Callable[[slice], Names], weighted: bool
+    stream: BinaryIO,
+    rows: int,
+    width: int,
+    lines: Callable[[slice], Names],
+    weighted: bool,
+    is_first_alone: bool = False,
 ) -> None:
     """Write the edges, below a comment of headings if they would be misread without one.
 
@@ -67,7 +76,9 @@ def _write_unambiguously(
     if not rows * width:
         return
     first = lines(slice(0, min(rows, SAMPLE_LINES // width + 2))).to_pylist()
-    if not reads_as_written("".join(f"{line}\n" for line in first).encode(), 2 + weighted):
+    if is_first_alone or not reads_as_written(
+        "".join(f"{line}\n" for line in first).encode(), weighted
+    ):
         # A first edge that equals the headings would be skipped as a repeat of the header.
         headings = "from\tto" if "source" in stem(first[0]) else "source\ttarget"
         stream.write(f"# {headings}".encode() + b"\tweight" * weighted + b"\n")

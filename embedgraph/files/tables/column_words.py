@@ -10,25 +10,67 @@ PARENT_WORDS = frozenset(
     {"parent", "hypernym", "ancestor", "superclass", "broader", "supertype", "manager"}
 )
 SOURCE_WORDS = CHILD_WORDS.union(
-    {"source", "src", "from", "start", "origin", "citing", "follower", "sender", "employee"}
+    {
+        "source",
+        "src",
+        "from",
+        "start",
+        "origin",
+        "citing",
+        "follower",
+        "sender",
+        "employee",
+        "subject",
+        "head",
+    }
 )
 TARGET_WORDS = PARENT_WORDS.union(
-    {"target", "tgt", "dst", "dest", "destination", "to", "end", "cited", "followee", "receiver"}
+    {
+        "target",
+        "tgt",
+        "dst",
+        "dest",
+        "destination",
+        "to",
+        "end",
+        "cited",
+        "followee",
+        "receiver",
+        "object",
+        "tail",
+    }
 )
 WEIGHT_WORDS = frozenset(
-    {"weight", "weights", "value", "count", "score", "strength", "similarity", "rating"}
+    {
+        "weight",
+        "weights",
+        "value",
+        "count",
+        "score",
+        "strength",
+        "similarity",
+        "rating",
+        "w",
+        "wt",
+        "amount",
+        "freq",
+        "frequency",
+        "confidence",
+    }
 )
 NODE_WORDS = frozenset(
     {"id", "node", "vertex", "name", "word", "term", "concept", "user", "item", "entity", "gene"}
 )
 LABEL_WORDS = frozenset({"label", "labels", "class", "category", "group", "type"})
+TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "year", "created"})
+INDEX_WORDS = frozenset({"", "index", "unnamed0", "rownames"})
+USER_WORDS = frozenset({"user", "customer", "reviewer", "reader", "student", "visitor", "member"})
+ITEM_WORDS = frozenset({"item", "movie", "film", "product", "book", "song", "artist", "business"})
+# Headings that say nothing of what kind a node is, or that call it the same kind as the other end.
+KINDLESS_WORDS = frozenset({"id", "node", "vertex", "left", "right", "friend", "neighbor", "other"})
 ROW_NAME_WORDS = frozenset({"", "id", "name", "index", "node", "word", "row", "unnamed0"})
-OTHER_WORDS = (
-    NODE_WORDS
-    | LABEL_WORDS
-    | {"index", "head", "tail", "subject", "object", "protein", "column", "col"}
-)
-ALL_WORDS = SOURCE_WORDS | TARGET_WORDS | WEIGHT_WORDS | OTHER_WORDS
+OTHER_WORDS = NODE_WORDS | LABEL_WORDS | {"index", "protein", "column", "col"}
+ALL_WORDS = SOURCE_WORDS | TARGET_WORDS | (WEIGHT_WORDS - {"w"}) | OTHER_WORDS
 
 
 def stem(heading: str) -> str:
@@ -59,20 +101,63 @@ def columns_headed(header: list[str] | None, words: frozenset[str]) -> list[int]
     return [column for column, heading in enumerate(header or []) if stem(heading) in words]
 
 
-def edge_columns(header: list[str]) -> list[int] | None:
-    """Return the columns of the source, the target and any weight, or None if that is unclear."""
-    source, target, weight = (
-        columns_headed(header, words) for words in (SOURCE_WORDS, TARGET_WORDS, WEIGHT_WORDS)
-    )
-    if not source and not target:  # As in id1 and id2.
-        source, target = (
-            [at for at, text in enumerate(header) if text.endswith(end) and at not in weight]
-            for end in "12"
+def words_in(heading: str) -> set[str]:
+    """Return a heading's stem and each of its words, as in `parentCategory_id`."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading[:80])
+    return {stem(heading), *map(str.lower, words)}
+
+
+def is_known(heading: str) -> bool:
+    """Return whether the heading, or its last word, is a common one."""
+    return stem(heading) in ALL_WORDS or re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$", heading) is not None
+
+
+def names_a_weight(heading: str) -> bool:
+    return stem(heading) in WEIGHT_WORDS or stem(heading).endswith(("weight", "score"))
+
+
+def kind_of_node(heading: str) -> str:
+    """Return the noun of a heading, such as `user`, or "" if it has none or names an end."""
+    words = words_in(heading)
+    if words & (SOURCE_WORDS | TARGET_WORDS | KINDLESS_WORDS - {"id", "node"}):
+        return ""
+    noun = re.sub(r"\d+$|(?<=[a-z]{3})[abxy]$", "", stem(heading))
+    if len(stem(heading)) < 3 or noun in KINDLESS_WORDS:
+        return ""
+    return "user" if words & USER_WORDS else "item" if words & ITEM_WORDS else noun
+
+
+def end_places(header: list[str]) -> tuple[list[int], list[int]]:
+    """Return the places of the headings that may name an edge's source, and its target."""
+    for reduced in (lambda heading: {stem(heading)}, words_in):
+        sources, targets = (
+            [
+                at
+                for at, heading in enumerate(header)
+                if reduced(heading) & words
+                and not words_in(heading) & LABEL_WORDS - {"category", "class"}
+            ]
+            for words in (SOURCE_WORDS, TARGET_WORDS)
         )
-    elif len(header) == 2 and len(source + target) == 1:  # As in parent and name.
-        source, target = source or [1 - target[0]], target or [1 - source[0]]
-    compounds = [at for at, text in enumerate(header) if stem(text).endswith(("weight", "score"))]
-    if not weight and len(compounds) == 1:  # As in edge_weight.
-        weight = compounds
-    is_clear = len(source) == len(target) == 1 and len(weight) <= 1
-    return list(dict.fromkeys(source + target + weight)) if is_clear else None
+        if sources and targets:
+            return sources, targets
+    if sources or targets:
+        return sources, targets
+    # As in protein1 and protein2.
+    stems = [heading[:-1] for heading in header]
+    ones = [
+        at
+        for at, heading in enumerate(header)
+        if stems[at] and heading.endswith("1") and stems[at] + "2" in header
+    ]
+    return ones[:1], [header.index(stems[at] + "2") for at in ones[:1]]
+
+
+def edge_columns(header: list[str]) -> list[int] | None:
+    """Return the columns that headings alone name as source, target and any weight, if they do."""
+    sources, targets = end_places(header)
+    weights = [at for at, heading in enumerate(header) if names_a_weight(heading)]
+    is_clear = len(sources) == len(targets) == 1
+    return (
+        list(dict.fromkeys(sources + targets + weights[: len(weights) == 1])) if is_clear else None
+    )

@@ -34,10 +34,23 @@ def table_from_text(path: str, text: bytes, form: TableFormat | None, numeric: b
     settings for this file, so no message suggests one.
     """
     layout = find_layout(path, text, form.separator_character if form else None, numeric)
-    for number, line in enumerate(layout.preamble, 1):
+    rows = parse_rows(path, text, layout)
+    report_titles(rows)
+    table = take_header(rows, form, numeric)
+    if table.lines[0] > rows.lines[0]:
+        hint = (" (", Setting("header", False), " reads it as data)") * bool(
+            form and form.header is None
+        )
+        log.info(
+            Message(f"{path}: took line {rows.lines[0]} as a header: {rows.row_text(0)}", *hint)
+        )
+    return table
+
+
+def report_titles(table: Table) -> None:
+    for number, line in enumerate(table.layout.preamble, 1):
         if line.strip('\t;, "') and not line.lstrip().startswith(COMMENT_MARKS):
-            log.info(f"{path}: skipped line {number} as a title: {shorten(line)}")
-    return take_header(parse_rows(path, text, layout), form, numeric)
+            log.info(f"{table.path}: skipped line {number} as a title: {shorten(line)}")
 
 
 def first_of_sequence(fields: list[str]) -> int | None:
@@ -57,10 +70,8 @@ def looks_like_header(table: Table, numeric: bool = False) -> bool:
     if not len(body):
         return False
     # pandas gives unnamed columns the headings 0, 1, 2, and gives its index an empty heading.
-    if (
-        numeric
-        and first_of_sequence(headings[1:]) is not None
-        and stem(headings[0]) in ROW_NAME_WORDS
+    if first_of_sequence(headings[1:]) is not None and (
+        stem(headings[0]) in ROW_NAME_WORDS if numeric else not headings[0]
     ):
         return len(headings) > 2 or not headings[0]
     if not numeric and len(headings) > 1 and len(body) > 2 and first_of_sequence(headings) == 0:
@@ -108,11 +119,7 @@ def take_header(table: Table, form: TableFormat | None, numeric: bool) -> Table:
         if has_settings:
             raise table.error(0, problem, "if it is data, give ", no_header)
         raise table.error(0, problem, "check the step that made it")
-    hint = (" (", no_header, " reads it as data)") if has_settings and not is_declared else ()
-    log.info(
-        Message(f"{table.path}: took line {table.lines[0]} as a header: {table.row_text(0)}", *hint)
-    )
-    if numeric and lacks_first_heading(headings, body):
+    if lacks_first_heading(headings, body):
         headings = ["", *headings[:-1]]
     return replace(body, header=headings)
 

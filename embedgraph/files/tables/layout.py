@@ -178,7 +178,11 @@ def _headings_in_comment(comment: str, row: str, separator: str) -> list[str] | 
     text = comment.lstrip("#% \t")
     words = _fields(text, separator if separator in text else " ")
     fits = len(words) == len(_fields(row, separator)) > 1
-    return words if fits and all(stem(word) in ALL_WORDS for word in words) else None
+    is_set_out = separator != " " and separator in text  # Prose is not split as the rows are.
+    are_headings = (
+        are_column_words(words) if is_set_out else all(stem(word) in ALL_WORDS for word in words)
+    )
+    return words if fits and are_headings else None
 
 
 def find_layout(path: str, data: bytes, separator: str | None, numeric: bool) -> Layout:

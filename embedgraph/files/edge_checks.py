@@ -1,0 +1,163 @@
+"""Checks that a table was a list of edges, and was read as its writer meant."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from embedgraph.errors import Setting
+from embedgraph.files.arrow import first_true, holds_byte, text_array
+from embedgraph.files.edge_columns import Reading, as_setting
+from embedgraph.files.tables.header import GIVE_HEADER
+from embedgraph.files.tables.numerals import is_number
+from embedgraph.files.tables.table import Table
+
+FEWEST_EDGES_FOR_COUNTS = 10  # In a shorter list, an edge may equal the counts by chance.
+FEWEST_LINES_TO_JUDGE = 5
+MOST_LONE_LINES = 0.9
+AS_EDGES = "write one edge to a line, as two names with a tab between them"
+
+
+def check_shape(table: Table) -> None:
+    """Refuse a table whose rows plainly are not edges, before any column is chosen."""
+    width = len(table.columns)
+    first = table.row(0)
+    if width == 1:
+        mark = next((mark for mark in "|:=/" if mark in first[0]), None)
+        raise table.error(
+            0,
+            f"expected 2 columns, found 1 in {table.row_text(0)}; separate them with a tab, "
+            "or give ",
+            Setting("separator", mark),
+        )
+    if (
+        first[0][:1] in ("(", "[")
+        and re.search(r"[)\]],?$", first[-1])
+        and first[0][-1] not in ")]"
+    ):
+        raise table.error(0, f"{table.row_text(0)} is a tuple, as Python prints it; {AS_EDGES}")
+    if width > 3 and len(table) in (width, width - 1) and table.holds_numbers(width - 1):
+        cells = [table.row(row)[-len(table) :] for row in range(min(len(table), 20))]
+        if 2 * sum(row.count("0") + row.count("0.0") for row in cells) > len(cells) * len(table):
+            raise table.error(
+                0,
+                "this is an adjacency matrix, and not a list of edges; load it, and save "
+                "`scipy.sparse.csr_array(matrix)` with `scipy.sparse.save_npz`",
+            )
+    if width > 2 and table.header is None and (row := _ragged_row(table)) is not None:
+        raise table.error(
+            row,
+            f"{table.row_text(row)} has more columns than most lines; quote any name that holds "
+            "the separator. If each line is a node and its neighbours, name the file *.adjlist; "
+            "to read only two columns, give ",
+            Setting("columns", "1,2"),
+        )
+    # `a b<TAB>1` is a weighted edge to some tools, and an edge from `a b` to others. `a b 0,5` is
+    # ambiguous in the same way, because its comma may be a decimal comma.
+    pattern = {"\t": r"\S+ \S+", ",": r"\S+ \S+ \d+"}.get(table.layout.separator)
+    if (
+        width == 2
+        and pattern
+        and table.header is None
+        and table.holds_numbers(1, slice(100))
+        and all(re.fullmatch(pattern, name) for name in table.sample(0))
+    ):
+        raise table.error(
+            0,
+            f"{table.row_text(0)} may be split at its spaces; give ",
+            Setting("separator", "space"),
+            ", or ",
+            Setting("columns", "1,2"),
+        )
+
+
+def _ragged_row(table: Table) -> int | None:
+    """A row of the greatest length, if rows have many lengths or most are shorter."""
+    last = table.columns[-1]
+    lengths = {column.null_count for column in table.columns[1:]}
+    is_ragged = 2 * last.null_count > len(table) or len(lengths) > 2
+    return (
+        first_true(last.is_valid())
+        if (is_ragged and table.layout.separator in " \t") or 2 * last.null_count > len(table)
+        else None
+    )
+
+
+def check_comments(table: Table) -> None:
+    """Refuse a comment among space-separated edges, where its words would be read as names."""
+    if table.layout.separator == " " and any(holds_byte(table.columns[0], mark) for mark in b"#%"):
+        marks = pc.is_in(table.columns[0], text_array(["#", "%", "##", "%%"]))
+        if pc.any(marks).as_py():
+            raise table.error(
+                first_true(marks), "a comment among the edges; move it to the top of the file"
+            )
+
+
+def check_fields(table: Table, reading: Reading) -> None:
+    """Refuse fields that hold several names, as `a<TAB>b,c,d` does, or `a b` among `a<TAB>b`."""
+    sources = set(table.sample(reading.source))
+    targets = table.sample(reading.target)
+    lists = [text for text in targets if text not in sources and re.search(r"[,;|]\S", text)]
+    if 4 * len(lists) > len(targets) and any(
+        sources & set(re.split("[,;|]", text)) for text in lists
+    ):
+        raise table.error(
+            0,
+            f"{table.column_name(reading.target)} holds lists of nodes, such as {lists[0][:70]!r}; {AS_EDGES}",
+        )
+    if reading.is_hierarchy or not table.columns[reading.target].null_count:
+        return
+    lone = table.filter_rows(table.columns[reading.target].is_null())
+    names = sources.union(targets)
+    for row, text in enumerate(lone.sample(reading.source)):
+        pieces = re.split(r"[\t ,;]+", text)
+        if len(pieces) > 1 and text not in targets and not names.isdisjoint(pieces):
+            raise lone.error(
+                row,
+                f"{lone.row_text(row)} is not split as the other lines are; use the same separator on every line",
+            )
+
+
+def lone_lines(edges: np.ndarray) -> np.ndarray:
+    """Flag the edges that share no node with another."""
+    return (np.bincount(edges.ravel())[edges] == 1).all(axis=1)
+
+
+def first_line_stands_apart(table: Table, reading: Reading, edges: np.ndarray) -> bool:
+    """Return whether the first row's names occur nowhere below, though other rows' do.
+
+    The nodes must be numbered by first appearance. Such a row may be a header, or a title.
+    """
+    ends = [table.row(0)[column] for column in (reading.source, reading.target)]
+    if len(edges) < 4 or any(map(is_number, ends)) or edges[1:].min() <= edges[0].max():
+        return False
+    others = lone_lines(edges)[1:].mean()
+    below = table.sample(reading.source)[1:] + table.sample(reading.target)[1:]
+    lacks_digits = not re.search(r"\d", "".join(ends)) and all(re.search(r"\d", n) for n in below)
+    return bool(others == 0 or (lacks_digits and others < 0.5))
+
+
+def check_counts(table: Table, node_count: int) -> None:
+    """Refuse a first row that may be the counts of nodes and edges, which some lists begin with."""
+    # The counts themselves may have been taken for one or two more nodes.
+    possible = {str(node_count - extra) for extra in range(3)}
+    nodes, edges = table.row(0)[:2]
+    if len(table) > FEWEST_EDGES_FOR_COUNTS and edges == str(len(table) - 1) and nodes in possible:
+        raise table.error(
+            0, f"{table.row_text(0)} may count the nodes and edges, or be one; ", *GIVE_HEADER
+        )
+
+
+def check_connected(table: Table, reading: Reading, edges: np.ndarray, node_count: int) -> None:
+    """Refuse a graph in which nearly every line is a component of its own."""
+    could_be = len(edges) >= FEWEST_LINES_TO_JUDGE and node_count >= 2 * MOST_LONE_LINES * len(
+        edges
+    )
+    if could_be and lone_lines(edges).mean() >= MOST_LONE_LINES:
+        raise table.error(
+            0,
+            f"hardly any two lines share a name, so {table.row_text(0)} seems to be a name and its "
+            "id, code or tree number, and not an edge; write each child beside its parent, or "
+            "insist with ",
+            as_setting(reading.source, reading.target),
+        )

@@ -1,0 +1,268 @@
+"""The one place that decides which columns of a table are an edge's ends and its weight.
+
+The rows give the evidence, and headings confirm it. Where the evidence is split, the error names
+the setting for each reading. Files, Parquet and data frames all come through here.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from embedgraph.errors import EmbedgraphError, Part, Setting, SettingError, shorten
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.tables import column_words as words
+from embedgraph.files.tables.evidence import Column, columns_of
+from embedgraph.files.tables.table import Table
+
+MOST_READINGS_SHOWN = 3
+FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
+RELATION_RATIO = 5  # A numbered relation has this many times fewer values than either end.
+MOST_ZERO_WEIGHTS = 0.2  # A column with a larger share of zeros is likelier a class or a relation.
+LEAST_LOOPS_EXPECTED = 6  # If chance would give so many self-loops, their absence is no chance.
+
+Pair = tuple[Column, Column]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """What the caller knows about a table of edges, besides the user's settings."""
+
+    weighted: bool = False  # Whether it can use weights.
+    third_is_weight: bool = False  # Its format says so, unless headings say otherwise.
+    is_part: bool = False  # The table holds only some of a graph's edges, so they may lie apart.
+    target_first: bool = False  # Whether to number each line's target before its source.
+
+
+class Reading(NamedTuple):
+    source: int
+    target: int
+    weight: int | None
+    sides: tuple[str, ...]  # The prefixes of the two kinds of node, if there are two.
+    is_named: bool  # The user or the headings named the ends.
+    is_hierarchy: bool  # The headings call one end a child or a parent.
+    spare: int | None = None  # A column of numbers that was not taken for the weight.
+
+
+def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
+    """Decide how to read a table, from a sample of its rows."""
+    columns = columns_of(sample)
+    spare = None
+    if form.chosen_columns:
+        if len(form.chosen_columns) not in (2, 3):
+            raise SettingError("columns", "must give a source, a target and perhaps a weight")
+        chosen = sample.find_columns(form.chosen_columns)
+        if len(set(chosen)) < len(chosen):
+            raise SettingError("columns", "must list different columns")
+        ends = columns[chosen[0]], columns[chosen[1]]
+        weight = columns[chosen[2]] if len(chosen) == 3 else None
+        is_named = True
+    else:
+        named = _named_ends(columns)
+        ends = named or _ends_by_rows(sample, columns, wanted)
+        is_named = named is not None
+        others = [column for column in columns if column not in ends and column.is_numeric]
+        weight = _weight(sample, ends, others, is_named, wanted) if wanted.weighted else None
+        spare = next((column.index for column in others if column.index > 1 and not weight), None)
+    source, target = ends
+    is_bipartite = form.bipartite
+    if is_bipartite is None:
+        is_bipartite = not wanted.third_is_weight and _has_two_kinds(sample, ends, columns)
+    headings = [end.heading.strip("# ") for end in ends]
+    names = headings if all(headings) and headings[0] != headings[1] else ["left", "right"]
+    return Reading(
+        source.index,
+        target.index,
+        weight and weight.index,
+        tuple(f"{name}:" for name in names) if is_bipartite else (),
+        is_named,
+        bool(
+            words.words_in(source.heading) & words.CHILD_WORDS
+            or words.words_in(target.heading) & words.PARENT_WORDS
+        ),
+        spare if wanted.weighted else None,
+    )
+
+
+def _could_be_ends(columns: list[Column]) -> list[Column]:
+    """All but an index, and the columns that are headed as times or weights."""
+    if len(columns) == 2:
+        return columns
+    has_header = any(column.heading for column in columns)
+    return [
+        column
+        for column in columns
+        if not (
+            has_header and column.index == 0 and words.stem(column.heading) in words.INDEX_WORDS
+        )
+        and not words.words_in(column.heading) & words.TIME_WORDS
+        and not words.names_a_weight(column.heading)
+    ]
+
+
+def _named_ends(columns: list[Column]) -> Pair | None:
+    """The ends that headings name, unless the rows show that they mean something else."""
+    columns = _could_be_ends(columns)
+    sources, targets = (
+        [columns[at] for at in places] for places in words.end_places([c.heading for c in columns])
+    )
+    if not (sources or targets):
+        return None
+    pairs = [(s, t) for s, t in product(sources or columns, targets or columns) if s is not t]
+    if len(columns) == 2:
+        return pairs[0] if pairs else None
+    # Beside a parent, the child is the column that holds the parents' names, each once.
+    if sharing := [(source, target) for source, target in pairs if source.shares_names(target)]:
+        return max(
+            sharing,
+            key=lambda pair: (
+                max(len(end.values) for end in pair) > 2,
+                pair[1].share_found_in(pair[0]) >= pair[0].coverage / 2,
+                not sources and pair[0].is_unique,
+            ),
+        )
+    if not (sources and targets and pairs):
+        return None
+    # A column headed `source` may say where a row came from.
+    has_rival = any(
+        not other.is_numeric and end.is_like(other)
+        for end, other in product(pairs[0], columns)
+        if other not in pairs[0] and len(other.values) > 2
+    )
+    return None if has_rival else pairs[0]
+
+
+def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
+    """The two columns that share names, or else the first two, as most tables have it."""
+    columns = _could_be_ends(every)
+    if len(columns) < 2:
+        columns = every
+    first, second, *rest = columns
+    if not rest or (wanted.third_is_weight and rest[0].is_numeric and len(rest) == 1):
+        return first, second
+    most_values = max(len(column.values) for column in columns)
+    alike = [
+        (left, right)
+        for left, right in combinations(columns, 2)
+        # Two columns of few values, such as the types of both ends, are alike too.
+        if max(len(left.values), len(right.values)) > min(FEW_VALUES, most_values / 2)
+        and not (left.is_time and right.is_time and (left, right) != (first, second))
+        and left.is_like(right)
+    ]
+    usual, around = (first, second), (first, rest[0])
+    fewest = min(len(first.values), len(rest[0].values))
+    if second.is_numeric:
+        has_relation = RELATION_RATIO * len(second.values) <= fewest
+    else:
+        has_relation = len(second.values) <= fewest
+    textual = [pair for pair in alike if not pair[0].is_numeric]
+    if len(textual) == 1:
+        return textual[0]
+    if has_relation and not second.is_numeric and not textual:
+        is_triple = not rest[0].is_numeric and len(second.values) <= max(fewest / 2, 1)
+        if around in alike or (is_triple and len(rest) == 1):
+            return around
+    is_doubtful = (
+        textual
+        or (alike and usual not in alike)
+        or (has_relation and around in alike)
+        or (first.counts_rows and rest[0].is_whole and len(rest[0].values) > 1)
+        or (usual not in alike and not all(column.is_numeric or column.is_time for column in rest))
+    )
+    if not is_doubtful:
+        return usual
+    pairs = dict.fromkeys([*textual, *alike, usual, (second, rest[0]), around])
+    readings = [
+        (*pair, rest[0]) if pair == usual and wanted.weighted and rest[0].is_numeric else pair
+        for pair in pairs
+    ]
+    raise _split(sample, "which columns are the source and the target", readings)
+
+
+def _weight(
+    sample: Table, ends: Pair, others: list[Column], is_named: bool, wanted: Wanted
+) -> Column | None:
+    """The weight among the other columns of numbers. Under a header, its heading must say so."""
+    is_third = len(sample.columns) == 3 and [end.index for end in ends] == [0, 1] and others
+    if sample.header:
+        headed = [column for column in others if words.names_a_weight(column.heading)]
+        doubtful = [c for c in headed if words.stem(c.heading) in words.WEIGHT_WORDS] or headed
+        if len(doubtful) == 1:
+            return doubtful[0]
+        if is_third and not others[0].is_time and not words.is_known(others[0].heading):
+            if wanted.third_is_weight:
+                return others[0]
+            doubtful = [] if is_named else others
+    elif wanted.third_is_weight and is_third:
+        return others[0]
+    else:
+        last = max(end.index for end in ends)
+        doubtful = [column for column in others if column.index > last and not column.is_time]
+        numbers = doubtful[0].numbers if doubtful else None
+        many_zeros = numbers is not None and (numbers == 0).sum() > max(
+            MOST_ZERO_WEIGHTS * len(numbers), 1
+        )
+        if len(doubtful) == 1 and not (many_zeros and doubtful[0].is_whole):
+            return doubtful[0]
+    if not doubtful:
+        return None
+    readings = [(*ends, column) for column in doubtful[: MOST_READINGS_SHOWN - 1]]
+    raise _split(sample, "whether a column is the weight", [ends, *readings])
+
+
+def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
+    """Whether the ends are two kinds of node that were numbered apart, such as users and films."""
+    source, target = (end.numbers if end.is_whole else None for end in ends)
+    if source is None or target is None or len(source) != len(target):
+        return False
+    if source.min() > target.max() or target.min() > source.max():
+        return False  # No number is on both sides, so the names need no prefix.
+    if sample.header:
+        kinds = [words.kind_of_node(end.heading) for end in ends]
+        if not all(kinds) or kinds[0] == kinds[1]:
+            return False
+        if set(kinds) == {"user", "item"}:
+            return True
+    else:  # Ratings have few values, and each kind of node is numbered from 0 or 1 to its own end.
+        small, large = sorted([source.max(), target.max()])
+        has_ratings = any(
+            1 < len(c.values) <= FEW_VALUES for c in columns if c.index > 1 and c.is_numeric
+        )
+        if not (has_ratings and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99):
+            return False
+    # One kind of node seldom links to itself, whereas two kinds have equal numbers by chance.
+    _, numbers = np.unique(np.r_[source, target], return_inverse=True)
+    as_source, as_target = (
+        np.bincount(end, minlength=len(numbers)) for end in np.split(numbers, 2)
+    )
+    loops = np.count_nonzero(source == target)
+    if not loops and (
+        not sample.header or as_source @ as_target / len(source) > LEAST_LOOPS_EXPECTED
+    ):
+        return False
+    first, second = (sample.column_name(end.index) for end in ends)
+    raise sample.error(
+        0,
+        f"cannot tell whether {first} and {second} number the same nodes; give ",
+        Setting("bipartite", True),
+        " if they are two kinds, such as users and films, or ",
+        Setting("bipartite", False),
+        " if they are one",
+    )
+
+
+def as_setting(*columns: int) -> Setting:
+    return Setting("columns", ",".join(str(column + 1) for column in columns))
+
+
+def _split(sample: Table, question: str, readings: list) -> EmbedgraphError:
+    """An error that gives the setting for each of the likeliest readings."""
+    parts: list[Part] = []
+    for source, target, *weight in readings[:MOST_READINGS_SHOWN]:
+        row = sample.row(0)
+        shown = f"{shorten(row[source.index])} -> {shorten(row[target.index])}"
+        shown += "".join(f" with weight {shorten(row[column.index])}" for column in weight)
+        indices = (column.index for column in (source, target, *weight))
+        parts += [", or " if parts else "", as_setting(*indices), f" for {shown}"]
+    return sample.error(0, f"cannot tell {question} in {sample.row_text(0)}; give ", *parts)
