@@ -92,6 +92,24 @@ def test_hard_points_get_their_neighbours_and_a_true_figure(make, rng):
     assert usual.recalls(exact).min() == group.recalls(exact).min() == exact.recall == 1
 
 
+@pytest.mark.parametrize("marker", [-999, 9.97e36])
+def test_each_pattern_of_missing_answers_gets_its_neighbours(marker, rng):
+    """A survey, whose rows form groups of every size by which of their answers are missing."""
+    views = rng.normal(size=(50_000, 3)) @ rng.normal(size=(3, 16))
+    points = np.clip(views + 0.4 * rng.normal(size=views.shape), -3, 3).round()
+    points[:, 0] = rng.integers(18, 90, len(points))
+    is_missing = rng.random(points.shape) < np.r_[0, 0.3, 0.1, np.geomspace(0.01, 0.0004, 13)]
+    points[is_missing] = marker
+    patterns = is_missing @ 2 ** np.arange(16)
+    sizes = np.bincount(patterns)[patterns]
+    rare = np.flatnonzero((sizes >= 5) & (sizes <= 100))
+    truth = Truth(points, rare)
+    groups = np.unique(patterns[rare], return_inverse=True)[1]
+    for seed in range(2):
+        recalls = truth.recalls(search(points, number_neighbors=32, seed=seed))
+        assert (np.bincount(groups, recalls) / np.bincount(groups)).min() >= 0.9
+
+
 def drawn_points(rng, dtype, metric, count):
     """A sheet of few dimensions, with a random choice of what real data has wrong with it."""
     width, inner = rng.choice([2, 5, 19, 40]), rng.integers(2, 5)

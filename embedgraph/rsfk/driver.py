@@ -10,7 +10,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
 from embedgraph.rsfk.agreement import Agreement
 from embedgraph.rsfk.backend import ListSteps, MakeBackend, Results
-from embedgraph.rsfk.focus import Focus, radius_doubts
+from embedgraph.rsfk.focus import AddTree, Focus, isolated_rows, radius_doubts
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.forms import Form, cheapest_form, choose_form_for_exact_search, unresolved_rows
 from embedgraph.rsfk.leaves import DEPTH, START, STOP
@@ -202,13 +202,25 @@ class _Search:
             explore(planner.best_way(planner.ways_to_explore()).reach)
         if not agreement:
             return 0
-        # Each kind of evidence finds rows that the other ranks low, so each gets its own audit.
-        evidence = agreement.doubts, lambda: radius_doubts(steps, self.others)
+        return self._help_doubtful_rows(planner, agreement, add_tree)
+
+    def _help_doubtful_rows(
+        self, planner: Planner, agreement: Agreement, add_tree: AddTree
+    ) -> int | None:
+        """Returns how many rows got work of their own, or None if exact search is cheaper.
+
+        Each kind of evidence finds rows that the other ranks low, so each gets its own audit.
+        """
+        steps = planner.steps
         is_helped, is_exact = np.zeros((2, self.count), bool)
+        if len(isolated := isolated_rows(planner)):
+            steps.compare_all(rows=isolated)
+            is_helped[isolated] = is_exact[isolated] = True
+        evidence = agreement.doubts, lambda: radius_doubts(steps, self.others)
         for number, doubts in enumerate(evidence):
-            key = stream_key(settings.seed, AUDIT, 2 * number)
+            key = stream_key(self.settings.seed, AUDIT, 2 * number)
             focus = Focus(planner, doubts() * ~is_exact, key)
-            if not focus.work_to(settings.target, add_tree):
+            if not focus.work_to(self.settings.target, add_tree):
                 return None
             is_helped[focus.ranked[: focus.rows_helped]] = True
             is_exact[focus.ranked[: focus.exact_count]] = True

@@ -4,6 +4,7 @@ Misses gather in a few rows: outliers, sparse regions and rare groups. A tree th
 ask in is cheap, so its leaves can be large; and a few rows are soon compared with every point.
 """
 
+import bisect
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 
 from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import ListSteps
+from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.lists import CHUNK, int_distances_of
 from embedgraph.rsfk.planner import Planner
 from embedgraph.rsfk.recall import miss_bound
@@ -21,6 +23,9 @@ WIDEST_FOCUS = 1 / 3  # For a larger share of the rows, a tree for all of them c
 FEWEST_LEAVES = 8  # A tree with fewer is no better than exact search.
 # Rows get exact search once their trees have cost this share of it. So neither is a costly choice.
 TREES_BEFORE_EXACT = 0.5
+# A row is isolated if its farthest neighbour is this many times as far as is usual.
+ISOLATION = 16
+ISOLATED_WORK = 0.25  # The most that exact search of such rows may add to the trees' work.
 
 AddTree = Callable[[np.ndarray | None, int], None]  # For these rows or all, with this leaf size.
 
@@ -40,13 +45,38 @@ def radius_doubts(steps: ListSteps, others: int) -> np.ndarray:
     return (bits >> 15).astype(np.uint16)
 
 
+def isolated_rows(planner: Planner) -> np.ndarray:
+    """The rows that lie far from all the rest, or as many of the farthest as are cheap to search.
+
+    Trees serve such rows badly, and their groups are often too small for an audit to meet.
+    """
+    steps = planner.steps
+    spent = len(planner.gains) * planner.tree_cost * steps.count
+    affordable = ISOLATED_WORK * spent / _costs_of_queries(planner).exact()
+    ranked = np.argsort(~radius_doubts(steps, planner.others), kind="stable")
+    rows = ranked[: math.ceil(affordable)].astype(np.uint32)
+    usual = np.median(planner.truth.squares[:, -1])
+
+    def is_usual(place: int) -> bool:
+        row = rows[place : place + 1]
+        _, squares = planner.searcher.rank(row, steps.lists_of(row))
+        return squares[0, planner.others - 1] / ISOLATION**2 <= usual
+
+    return np.sort(rows[: bisect.bisect(range(len(rows)), False, key=is_usual)])
+
+
+def _costs_of_queries(planner: Planner) -> Costs:
+    """The costs of work for some rows alone, where no pair serves both of its points."""
+    return replace(planner.costs, has_queries=True, share=1.0)
+
+
 class Focus:
     """Gives more work to the rows that one kind of evidence doubts most, while they prove weak."""
 
     def __init__(self, planner: Planner, doubts: np.ndarray, key: np.uint64) -> None:
         self.planner = planner
         self.steps = planner.steps
-        self.costs = replace(planner.costs, has_queries=True, share=1.0)
+        self.costs = _costs_of_queries(planner)
         self.ranked = np.argsort(~doubts, kind="stable").astype(np.uint32)
         ranks = np.empty(len(doubts), np.uint32)
         ranks[self.ranked] = np.arange(len(doubts))

@@ -4,6 +4,7 @@ A node's random choices follow from its place in the order alone, so the tree is
 the work is divided among threads.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from embedgraph.compute import simd
 from embedgraph.compute.constant import holds_constants
 from embedgraph.compute.jit import inline, kernel, shared, signed, unsigned
 from embedgraph.compute.random import below, random_bits
-from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, sums_with
+from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, prepared, sums_with
 from embedgraph.rsfk.leaves import DEPTH, QUERY_START, QUERY_STOP, START, STOP
 
 PROBES, PLANE_TRIES = 16, 4
@@ -68,13 +69,53 @@ def _fill_margins(
             heights = sums_with(scratch.plane, 0, space, ids, at)
             margins = simd.convert(heights - (base.factors[a] - base.factors[b]) // 2, np.float32)
         else:
-            to_a, to_b = sums_with(base, a, space, ids, at), sums_with(base, b, space, ids, at)
-            apart = (
-                to_b - to_a if base.normalizes else to_b * base.factors[b] - to_a * base.factors[a]
-            )
+            apart = _float_margins(base, a, b, space, ids[at:])
             # Only the sign and the order of margins matter, and their leading bits keep both.
             margins = simd.reinterpret(simd.leading_bits(apart), np.float32)
         simd.store(scratch.margins, at, margins)
+
+
+@inline
+def _float_margins(base: Space, a: int, b: int, space: Space, ids: np.ndarray) -> simd.Vector:
+    """The squared distances of the first 8 `ids` to point b, less those to point a.
+
+    The difference is taken column by column. Otherwise a huge value in one column, such as a mark
+    for missing data, would swamp both distances, and its rows would take sides at random.
+    """
+    number = space.factors.dtype.type
+    roots = (
+        simd.splat(number(1 if base.normalizes else math.sqrt(base.factors[a])), LANES),
+        simd.splat(number(1 if base.normalizes else math.sqrt(base.factors[b])), LANES),
+    )
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.splat(number(0), LANES)
+    for column in range(0, space.rows.shape[1], LANES):
+        for later in range(LANES, 2 * LANES):
+            simd.prefetch(space.rows, (ids[later], column))
+        ends = _numbers(base, a, column), _numbers(base, b, column)
+        s0 += _apart(_numbers(space, ids[0], column), ends, roots)
+        s1 += _apart(_numbers(space, ids[1], column), ends, roots)
+        s2 += _apart(_numbers(space, ids[2], column), ends, roots)
+        s3 += _apart(_numbers(space, ids[3], column), ends, roots)
+        s4 += _apart(_numbers(space, ids[4], column), ends, roots)
+        s5 += _apart(_numbers(space, ids[5], column), ends, roots)
+        s6 += _apart(_numbers(space, ids[6], column), ends, roots)
+        s7 += _apart(_numbers(space, ids[7], column), ends, roots)
+    return simd.totals((s0, s1, s2, s3, s4, s5, s6, s7))
+
+
+@inline
+def _numbers(space: Space, point: Any, column: int) -> simd.Vector:
+    """Up to 8 of a point's numbers, from `column` on, and then zeros."""
+    left = space.rows.shape[1] - column
+    return prepared(space, simd.load_first(space.rows, (point, column), left, LANES), point)
+
+
+@inline
+def _apart(x: simd.Vector, ends: Any, roots: Any) -> simd.Vector:
+    """Each column's part of a margin. `roots` are those of the two ends' factors."""
+    to_a = (x - ends[0]) * roots[0]
+    to_b = (x - ends[1]) * roots[1]
+    return (to_b - to_a) * (to_b + to_a)
 
 
 @inline

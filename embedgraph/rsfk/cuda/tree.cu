@@ -36,17 +36,38 @@ DEVICE int moving_before(const Sides* sides, int place) {
 }
 
 // How much nearer a point is to a than to b.
-DEVICE float margin_of(
-    const Word* rows, u32 point, const Word* base, const Real* factors, u32 a, u32 b
-) {
+#if CODED
+DEVICE float margin_of(const Word* rows, u32 point, const Word* base, const Real*, u32 a, u32 b) {
     Real squares[2] = {};
     UNROLL_BY(1) for (int turn = 0; turn < 2; turn++) {
-        u32 end = turn ? b : a;
         squares[0] = squares[1];
-        squares[1] = square_between<false>(rows, point, base, end) * factor_of(factors, end);
+        squares[1] = square_between<false>(rows, point, base, turn ? b : a);
     }
     return ordered_float(squares[1] - squares[0]);
 }
+#else
+// The difference is taken column by column, for the reason that cpu/tree.py gives.
+DEVICE float margin_of(
+    const Word* rows, u32 point, const Word* base, const Real* factors, u32 a, u32 b
+) {
+    constexpr int COLUMNS = WORDS * sizeof(Word) / sizeof(Real);
+    Real own_root_a = sqrt(factor_of(factors, a)), own_root_b = sqrt(factor_of(factors, b));
+    Real sums[TEAM] = {};
+    UNROLL for (int t = 0; t < TEAM; t++) {
+        const Real* x = (const Real*)row_of(rows, __shfl_sync(ALL, point, t, TEAM));
+        const Real* end_a = (const Real*)row_of(base, __shfl_sync(ALL, a, t, TEAM));
+        const Real* end_b = (const Real*)row_of(base, __shfl_sync(ALL, b, t, TEAM));
+        Real root_a = __shfl_sync(ALL, own_root_a, t, TEAM);
+        Real root_b = __shfl_sync(ALL, own_root_b, t, TEAM);
+        UNROLL_BY(1) for (int column = lane() % TEAM; column < COLUMNS; column += TEAM) {
+            Real to_a = (x[column] - end_a[column]) * root_a;
+            Real to_b = (x[column] - end_b[column]) * root_b;
+            sums[t] += (to_b - to_a) * (to_b + to_a);
+        }
+    }
+    return ordered_float(deal_sums(sums));
+}
+#endif
 
 // A warp for each slot. The threshold is 0, unless every pair tried splits 32 probes lopsidedly.
 KERNEL(BLOCK, 4) choose_planes(
