@@ -22,7 +22,9 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Load a class on first use, so that importing the package is cheap."""
+    """Load a class, or `io`, on first use, so that importing the package is cheap."""
+    if name == "io":
+        return import_module(f"{__name__}.io")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.api.{_MODULES[name]}"), name)

@@ -5,7 +5,8 @@ and a command shows the same message with `-directed 0`.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 PYTHON_NAMES = {"seed": "random_state", "scheduler": "client"}
@@ -56,6 +57,16 @@ class SettingError(EmbedgraphError):
     def message(self) -> Message:
         name, *problem = self.args
         return Message(Setting(name), " ", *problem)
+
+
+@contextmanager
+def settings_named(**parameters: str) -> Iterator[None]:
+    """Report a bad setting by the name of the parameter that stands for it in some class."""
+    try:
+        yield
+    except SettingError as error:
+        name, *problem = error.args
+        raise SettingError(parameters.get(name, name), *problem) from None
 
 
 def shorten(text: str) -> str:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
+import embedgraph
 from embedgraph import LINE, RSFK, FirstOrderLINE, PoincareEmbedding, RSFKTransformer
 from embedgraph.api.graphs import as_graph
 
@@ -88,3 +89,36 @@ def test_points_are_an_array_a_matrix_or_a_frame(form, rng):
     model = pickle.loads(pickle.dumps(RSFKTransformer().fit(form(points))))
     expected = RSFKTransformer().fit(points).transform(points[:9])
     np.testing.assert_array_equal(model.transform(form(points[:9])).toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: FirstOrderLINE(embedding_size=0), "embedding_size must be from 1"),
+        (lambda: FirstOrderLINE(learning_rate=-1), "learning_rate must be from 0"),
+        (lambda: RSFK().find_nearest_neighbors(TREE, 0), "num_nearest_neighbors must be"),
+        (lambda: RSFKTransformer(n_neighbors=39).fit_transform(TREE), "n_neighbors .* 1 to 38,"),
+        (lambda: LINE(dimension=8.5).fit(TREE), "dimension must be a whole number"),
+        (lambda: LINE(dimension="8").fit(TREE), "dimension must be a whole number"),
+        (lambda: LINE(start_lr="0.1").fit(TREE), "start_lr must be a number"),
+        (lambda: LINE(directed="no").fit(TREE), "directed must be True or False"),
+        (lambda: LINE().fit(TREE, freeze=True), "needs `initial`"),
+        (lambda: LINE().fit(TREE, initial={1: [1], 2: [1, 2]}), "must be 100 finite numbers"),
+        (lambda: LINE().fit([["a", "b"], ["b", np.nan]]), "edge 1 has a missing end"),
+        (lambda: LINE().fit(np.array([["a", "b", "c"]])), "must hold numbers"),
+        (lambda: LINE().fit(pd.DataFrame([[1, 2**24 + 1]], dtype="f4")), "may have merged"),
+        (lambda: LINE().fit(np.array([[1, 2049]], "f2")), "may have merged"),
+        (lambda: embedgraph.io.read_edges("edges.csv", header="no"), "header must be True or"),
+        (lambda: embedgraph.io.read_edges("edges.csv", columns=[2, 1]), "columns must be text"),
+    ],
+)
+def test_a_mistake_is_named_in_the_callers_own_terms(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_a_whole_float_serves_as_a_count_and_a_series_as_a_mapping():
+    start = {1: np.ones(8)}
+    plain = LINE(dimension=8, epochs=10).fit_transform(TREE, initial=start)
+    loose = LINE(dimension=8.0, epochs=1e1).fit_transform(TREE, initial=pd.Series(start))
+    assert np.array_equal(plain, loose)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from embedgraph.api.arguments import as_seed
 from embedgraph.api.graphs import matrix_graph, numbered_edges
 from embedgraph.api.line_training import train
+from embedgraph.errors import settings_named
 from embedgraph.graph.graph import Graph
 from embedgraph.line.settings import LineSettings
 
@@ -36,14 +37,20 @@ class FirstOrderLINE:
         self.verbose = verbose
         self.client = client
         self.scratch = scratch
-        self.settings = LineSettings(
-            dimension=embedding_size,
-            epochs=number_of_epochs,
-            start_lr=learning_rate,
-            lr_decay=learning_rate_decay,
-            seed=as_seed(random_state) or 0,
-            device=device,
-        )
+        with settings_named(
+            dimension="embedding_size",
+            epochs="number_of_epochs",
+            start_lr="learning_rate",
+            lr_decay="learning_rate_decay",
+        ):
+            self.settings = LineSettings(
+                dimension=embedding_size,
+                epochs=number_of_epochs,
+                start_lr=learning_rate,
+                lr_decay=learning_rate_decay,
+                seed=as_seed(random_state) or 0,
+                device=device,
+            )
 
     def fit_transform(self, edges: ArrayLike, number_of_nodes: int | None = None) -> np.ndarray:
         """From (E, 2) node numbers to float32 (nodes, size). Nodes default to the largest + 1.

@@ -34,7 +34,10 @@ def numbered_edges(
         edges.dtype.kind == "f" and (edges == np.rint(edges)).all()
     ):
         raise EmbedgraphError(f"node numbers must be whole, and these are {edges.dtype}")
-    least, most = edges.min().item(), edges.max().item()
+    least = edges.min().item()
+    most = edges.max().item()
+    if edges.dtype.kind == "f" and most >= _exact_below(edges.dtype):
+        raise EmbedgraphError(_rounding_problem(most))
     limit = MAX_NODES if node_count is None else min(node_count, MAX_NODES)
     if least < 0 or most >= limit:
         raise EmbedgraphError(
@@ -89,7 +92,7 @@ def as_graph(given: Any) -> Graph:
     if hasattr(given, "tocoo"):
         return matrix_graph(given)
     is_frame = hasattr(given, "iloc")
-    table = given if is_frame else np.asarray(given)
+    table = given if is_frame else _as_table(given)
     if table.ndim != 2 or table.shape[1] not in (2, 3) or not len(table):
         raise EmbedgraphError(f"edges must have the shape (E, 2) or (E, 3), not {table.shape}")
     cells = given.iloc if is_frame else table
@@ -100,16 +103,28 @@ def as_graph(given: Any) -> Graph:
     ends, nodes = _number_frame(cells[:, :2]) if is_frame else _number_names(cells[:, :2])
     if ends.min() < 0:
         raise EmbedgraphError(f"edge {ends.argmin() // 2} has a missing end; drop that row")
-    if rounded := [name for name in nodes if _may_be_rounded(name)]:
-        raise EmbedgraphError(
-            f"the id {rounded[0]!r} is too large for a float to hold exactly, so different nodes "
-            "may have merged; build the table from integer or text columns"
-        )
+    exact = min(map(_exact_below, list(given.dtypes)[:2])) if is_frame else EXACT_INTEGERS
+    if rounded := [name for name in nodes if isinstance(name, float) and abs(name) >= exact]:
+        raise EmbedgraphError(_rounding_problem(rounded[0]))
     return Graph(nodes, ends.astype(np.uint32).reshape(-1, 2), weights)
 
 
-def _may_be_rounded(name: Any) -> bool:
-    return isinstance(name, float) and abs(name) >= EXACT_INTEGERS
+def _as_table(given: Any) -> np.ndarray:
+    """An array. The cells of a list keep their types, where numpy would turn them all into text."""
+    table = np.asarray(given)
+    return np.asarray(given, object) if table.dtype.kind in "US" else table
+
+
+def _exact_below(dtype: Any) -> float:
+    """The size below which a type of float tells all whole numbers apart."""
+    return 2.0 ** (np.finfo(dtype.type).nmant + 1) if dtype.kind == "f" else EXACT_INTEGERS
+
+
+def _rounding_problem(name: float) -> str:
+    return (
+        f"the id {name!r} is too large for a float to hold exactly, so different nodes "
+        "may have merged; build the table from integer or text columns"
+    )
 
 
 def _number_frame(frame: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +145,13 @@ def _number_names(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _weights(column: np.ndarray) -> np.ndarray:
-    weights = column.astype(np.float64)
+    try:
+        weights = column.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise EmbedgraphError(
+            f"the third column is the weight, so it must hold numbers ({error}); "
+            "pass just the columns of the two ends"
+        ) from None
     if not (sound := np.isfinite(weights) & (weights >= 0)).all():
         row = sound.argmin()
         raise EmbedgraphError(
@@ -141,12 +162,15 @@ def _weights(column: np.ndarray) -> np.ndarray:
 
 def as_start(initial: Any, freeze: bool, nodes: np.ndarray, dimension: int) -> Start | None:
     """Starting vectors, from a mapping of some nodes to their vectors."""
-    if not initial:
+    if initial is None and freeze:
+        raise EmbedgraphError("freeze keeps the starting vectors, so it needs `initial`")
+    if initial is None or not (initial := dict(initial)):
         return None
     numbers = {name: number for number, name in enumerate(nodes.tolist())}
     if strangers := [name for name in initial if name not in numbers]:
         raise EmbedgraphError(f"{strangers[0]!r} has a starting vector, but is not in the graph")
-    points = np.array(list(initial.values()), np.float64)
-    if points.shape != (len(initial), dimension) or not np.isfinite(points).all():
+    vectors = [np.asarray(vector, np.float64) for vector in initial.values()]
+    if any(vector.shape != (dimension,) or not np.isfinite(vector).all() for vector in vectors):
         raise EmbedgraphError(f"each starting vector must be {dimension} finite numbers")
+    points = np.array(vectors)
     return Start(np.array([numbers[name] for name in initial]), points, freeze)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from embedgraph.api.arguments import as_points, as_seed
 from embedgraph.compute.cluster import open_cluster
+from embedgraph.errors import settings_named
 from embedgraph.rsfk.run import partition, run
 from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
 
@@ -126,6 +127,7 @@ class RSFK:
             np.ctypeslib.as_ctypes, (buckets.ravel(), sizes)
         )
 
+    @settings_named(number_neighbors="num_nearest_neighbors")
     def _settings(self, **arguments: Any) -> SearchSettings:
         count = {"number_neighbors": arguments.pop("number_neighbors", 1)}
         given = {name: value for name, value in arguments.items() if value != AUTOMATIC}

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from embedgraph.api.arguments import as_points, as_seed
 from embedgraph.compute.cluster import open_cluster
-from embedgraph.errors import check_choice, check_range
+from embedgraph.errors import check_choice, check_range, settings_named
 from embedgraph.graph.sparse import sparse_graph
 from embedgraph.limits import MAX_NEIGHBORS
 from embedgraph.rsfk.run import run
@@ -55,9 +55,12 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         graph, self.recall_ = self.fit(X)._graph(None)
         return graph
 
+    @settings_named(number_neighbors="n_neighbors", threads="n_jobs")
     def _graph(self, queries: np.ndarray | None) -> tuple[Any, float]:
+        lists_self = self.mode == "distance"
+        check_range("n_neighbors", self.n_neighbors, 1, len(self.points_) - lists_self)
         settings = SearchSettings(
-            number_neighbors=self.n_neighbors + (self.mode == "distance"),
+            number_neighbors=self.n_neighbors + lists_self,
             metric=self.metric,
             recall=self.recall,
             threads=self.n_jobs if self.n_jobs and self.n_jobs > 0 else None,

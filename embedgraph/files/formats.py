@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from embedgraph.errors import Setting, SettingError
 from embedgraph.limits import MAX_COLUMNS
+from embedgraph.settings import check_types
 
 VECTOR_FORMATS = ("csv", "padded", "word2vec", "word2vec-binary", "npy")
 CPP_TEXT_FORMAT = "word2vec (six decimals)"  # The text that the original C++ LINE writes.
@@ -23,6 +24,7 @@ class TableFormat:
     encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
+        check_types(self)
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except (LookupError, ValueError):

@@ -107,7 +107,8 @@ def as_lines(path: str, data: bytes, encoding: str | None = None) -> bytes:
             ", or name its encoding, as in ",
             Setting("encoding", "cp1252"),
             " or ",
-            Setting("encoding", "utf-16"),
+            # Without a byte-order mark, the order must be named.
+            Setting("encoding", "utf-16-le" if encoding.lower() == "utf-16" else "utf-16"),
         ]
     encoding = encoding or "utf-8"
     if codecs.lookup(encoding).name != "utf-8" or b"\r" in data or not data.isascii():
