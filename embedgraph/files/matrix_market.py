@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from embedgraph.compute.jit import kernel
 from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError, shorten
 from embedgraph.files.libraries import library_errors
@@ -21,7 +22,7 @@ BANNER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%++ *MatrixMarket\b([^\r\n]*)", re.I
 COMMENTS_AND_SIZES = re.compile(rb"(?:\s*+[%#].*+)*+\s*+(.*)\n")
 FIRST_ENTRY = re.compile(rb"\s*+(.*)")
 NUMBER_BYTES = b"0123456789+-.eE \t\n"
-BLOCK_BYTES = 2**18
+BLOCK_BYTES = 2**15
 BYTES_PER_ENTRY = 40
 
 
@@ -41,8 +42,8 @@ def read_matrix_market(path: str, data: bytes) -> MarketFile:
     import scipy.io
     from scipy import sparse
 
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in data[:BLOCK_BYTES]:  # `_plain_numbers` finds any later ones.
+        data = _with_line_feeds(data)
     if not data.endswith(b"\n"):
         data += b"\n"
     banner = BANNER.match(data)
@@ -105,6 +106,10 @@ def whole_matrix(file: MarketFile) -> Any:
     return sparse.coo_array((values, (rows, columns)), matrix.shape)
 
 
+def _with_line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
 def _kind(path: str, words: list[str]) -> tuple[str, str, str]:
     """Return the layout, field and symmetry that a banner's words state."""
     layout = next((word for word in words if word in ("coordinate", "array")), None)
@@ -144,17 +149,15 @@ def _stored_values(sizes: list[int], symmetry: str) -> int:
 
 def _plain_numbers(path: str, data: bytes, start: int) -> bytes:
     """Return the file with only numbers from `start` on, and without decimal commas."""
-    body = np.frombuffer(data, np.uint8, offset=start)
-    # Most files pass this test, which is several times faster than the full one below.
-    if body.max(initial=0) <= ord("9") and all(data.find(byte, start) < 0 for byte in b"\0,/%"):
+    if not _holds_stray_byte(np.frombuffer(data, np.uint8, offset=start)):
         return data
-    entries = data[start:]
+    entries = _with_line_feeds(data[start:])
     if b"," in entries:
         if re.match(rb"\s*+\d++,", entries):
             entries = entries.replace(b",", b" ")
         elif b"." not in entries and re.search(rb",(?!\d{3}\b)\d", entries):  # Unlike 1,200.
             entries = entries.replace(b",", b".")
-        data = data[:start] + entries
+    data = data[:start] + entries
     if stray := entries.translate(None, NUMBER_BYTES):
         offset = data.index(stray[:1], start)
         line = data[data.rfind(b"\n", 0, offset) + 1 : data.index(b"\n", offset)]
@@ -163,6 +166,19 @@ def _plain_numbers(path: str, data: bytes, start: int) -> bytes:
             "plain finite numbers; mend that line"
         )
     return data
+
+
+@kernel
+def _holds_stray_byte(text: np.ndarray) -> bool:
+    """Return whether any byte is not in NUMBER_BYTES. With no branches, the loop is vectorised."""
+    found = False
+    for index in range(len(text)):
+        byte = text[index]
+        is_digit = (byte >= ord("0")) & (byte <= ord("9"))
+        is_blank = (byte == ord(" ")) | (byte == ord("\t")) | (byte == ord("\n"))
+        is_mark = (byte == ord("+")) | (byte == ord("-")) | (byte == ord("."))
+        found |= not (is_digit | is_blank | is_mark | (byte == ord("e")) | (byte == ord("E")))
+    return found
 
 
 class _Stream:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError, shorten
 from embedgraph.files.libraries import library_errors
 from embedgraph.files.matrix_market import is_matrix_market, read_matrix_market, whole_matrix
@@ -24,6 +23,7 @@ MATLAB_HEADER = re.compile(rb"MATLAB (\d\.\d) MAT-file")
 ZIP_OF_ARRAYS = re.compile(rb"PK\x03\x04.{26}\w+\.npy", re.DOTALL)
 SAVE_MATLAB = "in MATLAB, save the one matrix with save('matrix.mat', 'A', '-v7')"
 MOST_NAMES_SHOWN = 5
+MOST_EMPTY_ROWS = 10**7
 
 
 def sparse_matrix(path: str, data: bytes) -> Any | None:
@@ -69,8 +69,9 @@ def read_npz(path: str, data: bytes) -> Any:
             if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
                 raise ValueError("its index pointers decrease")
             matrix.check_format(full_check=True)
-        elif matrix.format == "dia":
-            require_memory(8 * matrix.shape[0], f"reading {path}", "use a smaller matrix")
+        # Converting diagonals takes memory for every row, however few entries there are.
+        elif matrix.format == "dia" and matrix.shape[0] > matrix.data.size + MOST_EMPTY_ROWS:
+            raise ValueError(f"its diagonals are too short for {matrix.shape[0]:,} rows")
         return sparse.coo_array(matrix)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from embedgraph.errors import Setting
-from embedgraph.files.graphs.request import Request, counted_names, names_of_sides
+from embedgraph.files.arrow import as_arrow
+from embedgraph.files.graphs.request import Request, decimal_names, names_of_sides
 from embedgraph.files.matrix_market import is_matrix_market, read_matrix_market, whole_matrix
 from embedgraph.files.sparse_matrices import read_matlab, read_npz
 from embedgraph.graph.graph import Graph
@@ -27,8 +28,8 @@ def market_graph(request: Request) -> Graph:
     file = read_matrix_market(request.path, data)
     symmetric = file.symmetry == "symmetric" and not request.bipartite
     matrix = file.matrix if symmetric or file.symmetry == "general" else whole_matrix(file)
-    graph = _entries(request, matrix, 1, has_values=file.has_values, symmetric=symmetric)
-    return request.finish(graph, renumber=True)
+    weights = _weights(request, matrix, 1) if file.has_values else None
+    return _graph(request, matrix, weights, 1, symmetric=symmetric, renumber=True)
 
 
 def npz_graph(request: Request) -> Graph:
@@ -53,15 +54,15 @@ def _stored_graph(request: Request, matrix: Any, first_name: int) -> Graph:
     """Return the graph of a matrix that does not say whether it is symmetric, in its own order."""
     from scipy import sparse
 
-    _check_size(request, matrix, _is_bipartite(request, matrix))
+    _node_count(request, matrix)
     with np.errstate(all="ignore"):
         matrix = sparse.coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
     symmetric = not _is_bipartite(request, matrix) and not (matrix != matrix.T).nnz
     if symmetric:
         matrix = sparse.tril(matrix)
     request.note(f"its nodes are named by their index, from {first_name}")
-    graph = _entries(request, matrix, first_name, has_values=True, symmetric=symmetric)
-    return request.finish(graph)
+    weights = _weights(request, matrix, first_name)
+    return _graph(request, matrix, weights, first_name, symmetric=symmetric, renumber=False)
 
 
 def _is_bipartite(request: Request, matrix: Any) -> bool:
@@ -75,38 +76,55 @@ def _is_bipartite(request: Request, matrix: Any) -> bool:
     return rows != columns or bool(request.bipartite)
 
 
-def _check_size(request: Request, matrix: Any, is_bipartite: bool) -> None:
-    """Refuse a stated size that the entries do not bear out, before anything is allocated."""
-    nodes = sum(matrix.shape) if is_bipartite else matrix.shape[0]
+def _node_count(request: Request, matrix: Any) -> int:
+    """Return the count of nodes, or refuse a stated size that the entries do not bear out."""
+    nodes = sum(matrix.shape) if _is_bipartite(request, matrix) else matrix.shape[0]
     if nodes > min(max(NODES_ALWAYS_ALLOWED, MOST_NODES_PER_ENTRY * matrix.nnz), MAX_NODES):
         raise request.error(
             f"its size gives {nodes:,} nodes, too many for its {matrix.nnz:,} entries; mend the "
             "size, or save the entries alone as a list of edges"
         )
+    return nodes
 
 
-def _entries(
-    request: Request, matrix: Any, first_name: int, *, has_values: bool, symmetric: bool
-) -> Graph:
-    """Return the graph with an edge for each entry of a COO matrix, and the rows' nodes first."""
-    is_bipartite = _is_bipartite(request, matrix)
-    _check_size(request, matrix, is_bipartite)
-    rows, columns = matrix.shape
-    edges = np.empty((matrix.nnz, 2), np.uint32)
-    edges[:, 0] = matrix.row
-    edges[:, 1] = matrix.col
-    names = counted_names(first_name, rows)
-    if is_bipartite:
-        edges[:, 1] += rows
-        names = names_of_sides(SIDES, names, counted_names(first_name, columns))
-    weights = matrix.data if has_values and request.wants_weights else None
-    if weights is not None and not (sound := np.isfinite(weights) & (weights >= 0)).all():
+def _weights(request: Request, matrix: Any, first_name: int) -> np.ndarray | None:
+    if not request.wants_weights:
+        request.note("left out the weights")
+        return None
+    if not (sound := np.isfinite(matrix.data) & (matrix.data >= 0)).all():
         at = sound.argmin()
         raise request.error(
             f"row {matrix.row[at] + first_name}, column {matrix.col[at] + first_name} holds "
-            f"{weights[at]:g}, but a weight must be finite and 0 or more; ",
+            f"{matrix.data[at]:g}, but a weight must be finite and 0 or more; ",
             *request.without_weights,
         )
-    if has_values and weights is None:
-        request.note("left out the weights")
-    return Graph(names, edges, weights, symmetric, SIDES if is_bipartite else ())
+    return matrix.data
+
+
+def _graph(
+    request: Request,
+    matrix: Any,
+    weights: np.ndarray | None,
+    first_name: int,
+    *,
+    symmetric: bool,
+    renumber: bool,
+) -> Graph:
+    """Return the graph with an edge for each entry of a COO matrix.
+
+    The nodes are in order of first appearance if `renumber`, or else in the matrix's order.
+    """
+    node_count = _node_count(request, matrix)
+    sides = SIDES if _is_bipartite(request, matrix) else ()
+    targets = matrix.col + matrix.shape[0] if sides else matrix.col
+    if renumber:
+        edges, order = request.renumbered(matrix.row, targets, node_count)
+    else:
+        edges = np.column_stack([matrix.row, targets]).astype(np.uint32)
+        order = np.arange(node_count, dtype=np.uint32)
+    if sides:
+        indexes = (np.arange(size, dtype=np.uint32) + first_name for size in matrix.shape)
+        names = names_of_sides(sides, *map(decimal_names, indexes)).take(as_arrow(order))
+    else:
+        names = decimal_names(order + first_name)
+    return request.finish(Graph(names, edges, weights, symmetric, sides))

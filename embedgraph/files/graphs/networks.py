@@ -99,8 +99,11 @@ def adjacency_graph(request: Request) -> Graph:
         return _finish_list(request, converted(request, network))
 
 
-def edge_list_graph(request: Request, separator: str) -> Graph:
-    """Read lines such as `a b {'weight': 3}`, which `networkx.write_edgelist` writes."""
+def edge_list_graph(request: Request, separator: str) -> Graph | None:
+    """Read lines such as `a b {'weight': 3}`, which `networkx.write_edgelist` writes.
+
+    If other lines are among them and the user chose columns, the file is a table: return None.
+    """
     import networkx as nx
 
     text = NUMPY_NUMBER.sub(r"\1", request.text())
@@ -110,6 +113,8 @@ def edge_list_graph(request: Request, separator: str) -> Graph:
     for line in lines:
         fields = line.split(delimiter, 2)
         if len(fields) < 2 or not all(field.startswith("{") for field in fields[2:]):
+            if request.columns:
+                return None
             raise request.error(
                 f"{shorten(line)} is not two names and their attributes; if names hold spaces, "
                 "write the list again with a tab as the delimiter"

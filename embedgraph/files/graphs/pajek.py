@@ -27,7 +27,8 @@ def pajek_graph(request: Request) -> Graph:
 
     request.check("a Pajek network")
     sections = _sections(request)
-    if [kind for kind, _, _ in sections].count("vertices") != 1 or sections[0][0] != "vertices":
+    kinds = [kind for kind, _, _ in sections]
+    if kinds.count("vertices") != 1 or kinds[0] != "vertices":
         raise request.error("must hold one network that begins with *Vertices; save it alone")
     (_, heading, vertex_lines), *link_sections = sections
     with library_errors(request.path, "a Pajek network"):
@@ -97,7 +98,10 @@ def _links(kind: str, lines: list[str], ids: list[str], sizes: list[int]) -> Any
         return nx.parse_adjlist(lines, NO_COMMENTS, create_using=nx.MultiDiGraph)
     if kind == "matrix":
         rows, columns = (ids[: sizes[1]], ids[sizes[1] :]) if len(sizes) > 1 else (ids, ids)
-        matrix = np.array(" ".join(lines).split(), float).reshape(len(rows), len(columns))
+        values = np.array(" ".join(lines).split(), float)
+        if len(values) != len(rows) * len(columns):
+            raise ValueError(f"its matrix is not {len(rows)} by {len(columns)}")
+        matrix = values.reshape(len(rows), len(columns))
         places = np.argwhere(matrix).tolist()
         return nx.DiGraph((rows[i], columns[j], {"weight": matrix[i, j]}) for i, j in places)
     fields = [line.split()[:3] for line in lines]  # The rest says how to draw the link.

@@ -17,7 +17,8 @@ PREAMBLE = re.compile(r"(?:\s++|(?:[#%!]|//).*+|/\*(?s:.*?)\*/|<!--(?s:.*?)-->|<
 MATRIX_MARKET = re.compile(r"%++ *MatrixMarket\b", re.IGNORECASE)
 XML_ROOT = re.compile(r"<(?:\w+:)?(graphml|gexf)(?=\s++[\w:]++\s*+=|\s*+>\s*+<)")
 DOCTYPE = re.compile(r"<!DOCTYPE\s++(graphml|gexf)\b")
-PAJEK = re.compile(r"(?:\*network\b.*+\s++(?:%.*+\s++)*+)?\*vertices[ \t]++\d", re.IGNORECASE)
+# A title or `*Network` may come first.
+PAJEK = re.compile(r"(?:.*+\n\s*+(?:%.*+\s++)*+){0,3}?\*vertices[ \t]++\d", re.IGNORECASE)
 GML = re.compile(r'(?:\w++\s++(?:"[^"]*+"|[\d.]++)\s++){0,9}graph\s*+\[\s*+(?:#|\w++[\s\[])')
 OBO_STANZA = re.compile(r"\n\[(?:Term|Typedef)\][ \t]*+(?:!.*+)?\n")
 ADJACENCY_HEADER = re.compile(r"#.*+\n# GMT .*+\n#")  # As `networkx.write_adjlist` writes it.
@@ -83,6 +84,8 @@ def _edge_list_separator(request: Request, start: str) -> str | None:
     if line is None or request.form.header or request.columns not in COLUMN_CHOICES:
         return None
     separator = line[1]
-    has_two_names = separator in line.string[: line.start(1)]
+    names = start[: line.start(1)]
+    # A space may be within a name, which the reader reports. Other separators would be columns.
+    has_two_names = " " in names if separator == " " else names.count(separator) == 1
     is_as_given = request.form.separator_character in (None, separator)
-    return separator if has_two_names and is_as_given and '"' not in line[0][:1] else None
+    return separator if has_two_names and is_as_given and names[0] != '"' else None

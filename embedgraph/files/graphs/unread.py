@@ -15,11 +15,11 @@ TREE_REMEDY = (
 )
 # How each format begins, after any comments. The first that matches is named.
 BEGINNINGS = {
-    r"<(?:\w+:)?(?:RDF|Ontology)\b": f"RDF or OWL in XML; {RDF_REMEDY}",
+    r"<(?:\w+:)?(?:RDF|Ontology)\s++[\w:]++=": f"RDF or OWL in XML; {RDF_REMEDY}",
     r"(?i:@?prefix\s++[\w.-]*+:\s*+<|@base\s++<)": f"RDF in Turtle; {RDF_REMEDY}",
     r"(?:Prefix|Ontology)\(|Prefix:\s++\w*+:\s*+<": f"an OWL ontology; {RDF_REMEDY}",
-    r"<(?:phyloxml|(?:nex:)?nexml)\b": f"a phylogeny in XML; {TREE_REMEDY}",
-    r"(?i:<html\b)": "a web page; download the raw file instead",
+    r"<(?:phyloxml|(?:nex:)?nexml)\s++[\w:]++=": f"a phylogeny in XML; {TREE_REMEDY}",
+    r"(?i:<html(?:\s++[\w:-]++=|>\s*+<head))": "a web page; download the raw file instead",
     r'(?i:(?:strict\s++)?(?:di)?graph\s*+(?:"[^"]*+"|\w++)?\s*+\{)': (
         "a Graphviz DOT file; convert it with `gv2gml FILE > FILE.gml`"
     ),

@@ -118,7 +118,9 @@ def _document(request: Request) -> tuple[Element, Element]:
     parser.feed(request.data.lstrip() if is_default else request.data.decode(request.form.encoding))
     root = parser.close()
     graphs = root.findall("graph")
-    if len(graphs) != 1:
+    if not graphs:
+        raise request.error("holds no graph; export it again")
+    if len(graphs) > 1:
         raise request.error(f"holds {len(graphs)} graphs; save the one that you want alone")
     return root, graphs[0]
 
