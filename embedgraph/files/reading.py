@@ -68,6 +68,13 @@ def suffix(path: str) -> str:
     return Path(path.lower().removesuffix(".gz")).suffix
 
 
+def is_parquet(data: bytes | np.ndarray) -> bool:
+    """Return whether the data begins as a Parquet file does, and not as text such as `PAR1,F2`."""
+    return bytes(data[:5]) == b"PAR1\x15" or (
+        bytes(data[:4]) == bytes(data[-4:]) == b"PAR1" and (b"\0" in bytes(data[-8:]))
+    )
+
+
 def require_room_to_parse(path: str, size: int) -> None:
     """Refuse a file of `size` bytes if parsing it would need more memory than is allowed."""
     require_memory(COPIES_WHILE_PARSING * size, f"reading {path}", "use a smaller file")
