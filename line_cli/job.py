@@ -27,6 +27,9 @@ class Job(TrainingJob):
 
     @property
     def chosen_format(self) -> str:
+        from embedgraph.files.output.vectors import implied_format  # Late, since it loads Arrow.
+
         if self.binary:
             return "word2vec-binary"
-        return self.output_format or (CPP_TEXT_FORMAT if self.train else "csv")
+        default = CPP_TEXT_FORMAT if self.train else "csv"
+        return self.output_format or implied_format(self.output_vectors) or default

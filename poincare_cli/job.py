@@ -9,7 +9,7 @@ from embedgraph.errors import SettingError
 @dataclass(frozen=True, kw_only=True)
 class Job(TrainingJob):
     graph: str
-    output_format: str = "csv"
+    output_format: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

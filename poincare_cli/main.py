@@ -20,7 +20,9 @@ job = partial(setting, Job)
 @click.command(cls=Command)
 @click.option("-graph", type=PATH, required=True, help="Edges, one to a line: child, ancestor.")
 @click.option("-output-vectors", type=PATH, required=True, help="Where to write the vectors.")
-@job("-output-format", click.Choice(VECTOR_FORMATS), "Their format.")
+@job(
+    "-output-format", click.Choice(VECTOR_FORMATS), "Their format.  [default: csv, or by .parquet]"
+)
 @poincare("-dimension", int, "Dimension of the ball.")
 @poincare("-method", click.Choice(METHODS), "auto fits a hierarchy, unless a flag of SGD is given.")
 @poincare("-iterations", int, "Length of the hierarchy fit.  [default: by size]")

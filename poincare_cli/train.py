@@ -7,7 +7,7 @@ from embedgraph.console.checkpoints import VectorOutput
 from embedgraph.console.logs import log
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.output.vectors import check_names
+from embedgraph.files.output.vectors import check_names, implied_format
 from embedgraph.files.vectors import read_vectors
 from embedgraph.graph.graph import Graph
 from embedgraph.graph.reports import report_shape
@@ -20,10 +20,11 @@ from poincare_cli.progress import follow_fit, follow_sgd
 
 
 def embed_file(job: Job, form: TableFormat, settings: PoincareSettings) -> None:
-    output = VectorOutput(job, job.output_format)
+    output_format = job.output_format or implied_format(job.output_vectors) or "csv"
+    output = VectorOutput(job, output_format)
     output.check(job.graph)
     graph = read_edges(job.graph, form)
-    check_names(graph.names, job.output_format)
+    check_names(graph.names, output_format)
 
     def follow(trainer: Trainer) -> None:
         # Scripts read these lines, which are the original's, in this order.

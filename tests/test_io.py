@@ -22,7 +22,7 @@ DOUBTFUL_FILES = [
     (io.read_points, "3 1\n5 6\n5 2\n8 4\n", "header=True header=False"),
     (io.read_points, "tree,2019,2020\nash,0.5,1.5\n", "header=True header=False"),
     (io.read_points, "1,5\n2,9\n3,4\n", "row_names=True row_names=False"),
-    (io.read_points, "label,a,b\n7,0,255\n7,3,9\n", "columns='2-3'"),
+    (io.read_points, "label,a,b\n7,0,255\n7,3,9\n", "columns='2-3' columns='1-3'"),
     (io.read_points, "a,1,x,2\nb,2,y,3\n", "columns='2,4'"),
 ]
 

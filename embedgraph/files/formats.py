@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from embedgraph.errors import Setting, SettingError
 from embedgraph.limits import MAX_COLUMNS
 
-VECTOR_FORMATS = ("csv", "padded", "word2vec", "word2vec-binary", "npy")
+VECTOR_FORMATS = ("csv", "padded", "word2vec", "word2vec-binary", "npy", "parquet")
 CPP_TEXT_FORMAT = "word2vec (six decimals)"  # The text that the original C++ LINE writes.
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 

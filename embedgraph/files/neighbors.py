@@ -7,6 +7,13 @@ from pyarrow import csv
 
 from embedgraph.errors import EmbedgraphError, shorten
 from embedgraph.files.arrow import Names, as_arrow, as_numpy, concatenated, first_true, text_array
+from embedgraph.files.matrices import (
+    BIN_TYPES,
+    VECS_TYPES,
+    binary_matrix,
+    ground_truth_ids,
+    map_matrix_bytes,
+)
 from embedgraph.files.output.edges import write_edges_by_source
 from embedgraph.files.output.matrices import write_csr, write_npy, write_vecs
 from embedgraph.files.output.streams import open_output
@@ -18,8 +25,7 @@ from embedgraph.files.output.vectors import (
     quoted,
     write_lines,
 )
-from embedgraph.files.points import BIN_TYPES, VECS_TYPES, binary_matrix
-from embedgraph.files.reading import as_lines, map_bytes, suffix
+from embedgraph.files.reading import as_lines, suffix
 from embedgraph.files.tables.csv_parser import parse_csv
 from embedgraph.files.tables.layout import Layout
 from embedgraph.files.tables.table import parse_rows
@@ -28,7 +34,9 @@ from embedgraph.files.vectors import numbered
 
 def check_suffix(path: str | None, *allowed: str) -> None:
     """Refuse a path whose ending stands for a binary format other than the allowed ones."""
-    if path and suffix(path) in {".npy", ".npz", *VECS_TYPES, *BIN_TYPES} - set(allowed):
+    if path and suffix(path) in {".npy", ".npz", ".parquet", *VECS_TYPES, *BIN_TYPES} - set(
+        allowed
+    ):
         raise EmbedgraphError(
             f"{path}: this output can be {' or '.join(allowed)}, or text; give it another ending"
         )
@@ -99,7 +107,7 @@ def _parse_plain_integers(data: np.ndarray) -> np.ndarray | None:
             delimiter=" ",
             quote_char=False,
         )
-    except pa.ArrowInvalid:
+    except pa.ArrowException:
         return None
     return np.vstack([batch.to_tensor().to_numpy() for batch in table.to_batches()])
 
@@ -107,10 +115,11 @@ def _parse_plain_integers(data: np.ndarray) -> np.ndarray | None:
 def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:
     """Read neighbour lists in any format of `write_matrix`, as row numbers below `count`.
 
-    A missing neighbour is -1.
+    The ground truth of big-ann-benchmarks is read too. A missing neighbour is -1.
     """
-    data = map_bytes(path)
-    if (ids := binary_matrix(path, data)) is not None:
+    data = map_matrix_bytes(path)
+    ids = binary_matrix(path, data)
+    if ids is not None or (ids := ground_truth_ids(data)) is not None:
         if ids.dtype.kind not in "iu" or ids.max() >= count:
             raise EmbedgraphError(
                 f"{path}: does not hold row numbers under {count}; give the neighbours of these "

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 
 from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError, shorten
-from embedgraph.files.arrow import first_true, holds_byte, text_array
+from embedgraph.files.arrow import text_array
 from embedgraph.files.reading import COPIES_WHILE_PARSING, is_parquet
 from embedgraph.files.tables.layout import Layout, no_data_error
 from embedgraph.files.tables.table import Table
+from embedgraph.files.tables.typed import TypedTable, is_list, is_numeric
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -28,10 +29,16 @@ class ParquetColumns:
     columns: list[Any]
     index_count: int  # How many of the columns are pandas' index.
 
-    def as_table(self, columns: list[Any]) -> Table:
-        """Return a table of `columns`, which stand for this file's, with its rows numbered."""
-        layout = Layout(",", [], len(columns))
-        return Table(self.path, layout, columns, range(1, len(columns[0]) + 1), self.header)
+    def as_table(self, keep_numbers: bool = False) -> TypedTable:
+        """Return a table in which lists keep their type, and other columns become text."""
+        columns = [
+            column
+            if is_list(column) or (keep_numbers and is_numeric(column))
+            else as_text(self.path, heading, column)
+            for heading, column in zip(self.header, self.columns, strict=True)
+        ]
+        layout, lines = Layout(",", [], len(columns)), range(1, len(columns[0]) + 1)
+        return TypedTable(self.path, layout, columns, lines, self.header, self.index_count)
 
 
 def parquet_columns(path: str, data: bytes | np.ndarray) -> ParquetColumns | None:
@@ -87,7 +94,10 @@ def _pandas_index(stored: Any) -> list[tuple[str, Any]]:
 
 def _decoded(column: Any) -> Any:
     """Return a column with the values of its categories in place of their numbers."""
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    # Arrow has few functions for float16.
+    return column.cast(pa.float32()) if column.type == pa.float16() else column
 
 
 def as_text(path: str, heading: str, column: Any) -> Any:
@@ -108,15 +118,6 @@ def as_text(path: str, heading: str, column: Any) -> Any:
     if pc.any(is_missing).as_py():
         return pc.if_else(is_missing, pa.nulls(1, pa.string())[0], texts)
     return texts
-
-
-def require_single_lines(table: Table, column: int) -> None:
-    """Refuse a name with a line break in it, which Parquet can hold but our outputs cannot."""
-    texts = table.columns[column]
-    if any(holds_byte(texts, byte) for byte in b"\r\n\0"):
-        row = first_true(pc.is_valid(pc.extract_regex(texts, r"(?P<mark>[\r\n\x00])")))
-        name = shorten(texts[row].as_py())
-        raise table.error(row, f"a name must be one line of text, unlike {name}; rename it")
 
 
 def parquet_table(path: str, data: bytes | np.ndarray) -> Table | None:

@@ -2,11 +2,11 @@
 
 import codecs
 import contextlib
-import gzip
 import io
 import os
+import re
 import sys
-import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,65 +14,100 @@ import numpy as np
 
 from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError, Part, Setting
+from embedgraph.files.compression import (
+    COMPRESSIONS,
+    DAMAGE_ERRORS,
+    compression_of,
+    without_compression_ending,
+)
 from embedgraph.limits import MAX_LINE_BYTES
 
-GZIP_MAGIC = b"\x1f\x8b\x08"
 NPY_MAGIC = b"\x93NUMPY"
 BLOCK_BYTES = 2**24
 BLOCK_CHARACTERS = 2**18
 COPIES_WHILE_PARSING = 3
-# The first bytes of files that are not text, and what to tell the user about each kind.
+# Patterns for the first bytes of files that are not text, and what to tell the user about each.
 NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
-    b"BZh91AY": "bzip2 data; unpack it, or pipe it in as -",
-    b"\xfd7zXZ": "xz data; unpack it, or pipe it in as -",
-    b"\x28\xb5\x2f\xfd": "zstd data; unpack it, or pipe it in as -",
-    b"\x89HDF": "an HDF5 file; save the matrix in it as .npy",
-    b"PAR1\x15": "a Parquet file; save the table as CSV",
+    rb"(?s)PK\x03\x04.{26}[^\0]{0,200}/data\.pkl": "a PyTorch file; load it with torch.load, and "
+    "save the matrix with numpy.save",
+    rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
+    rb"(?s).{257}ustar(?:\x0000|  \0)": "a tar archive; unpack it with tar",
+    rb"7z\xbc\xaf|Rar!\x1a\x07": "a 7z or RAR archive; unpack it",
+    rb"\x04\x22\x4d\x18": "lz4 data; unpack it, or pipe it in as -",
+    b"|".join(kind.magic for kind in COMPRESSIONS): "compressed twice; unpack it once",
+    rb"\x89HDF": "an HDF5 file, as .h5, .h5ad and .loom files are; open it with h5py or anndata, "
+    "and save the matrix with numpy.save, or the table as CSV",
+    rb"ARROW1\0|FEA1\0|\xff\xff\xff\xff": "a Feather or Arrow file; read it with pyarrow or "
+    "pandas.read_feather, and save the table as Parquet or CSV",
+    rb"\x80[\x02-\x05]": "a Python pickle, which is not opened because it can run code; load it "
+    "in Python, and save the matrix with numpy.save, or the table as CSV",
+    rb"X\n\0\0\0|RD[XA][23]\n[XA]\n": "an R data file (.rds or .RData); load it in R, and save "
+    "the table with write.csv",
+    rb"SQLite format 3\0": "an SQLite database; export the table as CSV",
+    rb'(?s).{4}\0\0\0\0\{"': "a safetensors file; load it with safetensors.numpy.load_file, and "
+    "save the matrix with numpy.save",
+    rb"PAR1\x15": "a Parquet file, but this input must be text; save the table as CSV",
+    rb"MATLAB \d\.\d MAT-file": "a MATLAB file, but this input must be text; save it as CSV",
     NPY_MAGIC: "a .npy file, but this input must be text; save it with numpy.savetxt",
 }
 
 
 def read_bytes(path: str) -> bytes:
-    """Read a whole file or pipe, and decompress it if it is gzip. `-` is standard input."""
+    """Read a whole file or pipe, and decompress it if it is compressed. `-` is standard input."""
+    return _unpacked(path, _read_raw(path))
+
+
+def _read_raw(path: str) -> bytes:
     try:
-        if path == "-" and sys.stdin is None:
-            raise EmbedgraphError("-: standard input is closed; name a file")
-        if path == "-":
-            data = _read_all(path, sys.stdin.buffer)
-        else:
+        if path != "-":
             with Path(path).open("rb") as stream:
-                data = _read_all(path, stream, os.fstat(stream.fileno()).st_size)
-        if data.startswith(GZIP_MAGIC):
-            return _read_all(path, gzip.GzipFile(fileobj=io.BytesIO(data)))
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise EmbedgraphError(f"{path}: damaged gzip data ({error}); fetch it again") from None
+                return _read_all(path, stream, os.fstat(stream.fileno()).st_size)
+        if sys.stdin is None:
+            raise EmbedgraphError("-: standard input is closed; name a file")
+        return _read_all(path, sys.stdin.buffer)
     except OSError as error:
         raise EmbedgraphError(f"{path}: cannot be read: {error.strerror}") from None
-    return data
 
 
-def map_bytes(path: str) -> np.ndarray:
-    """Return a file's bytes as an array: memory-mapped if possible, or else from `read_bytes`."""
-    with contextlib.suppress(OSError, ValueError):  # `read_bytes` then reports what is wrong.
+def _unpacked(path: str, data: bytes) -> bytes:
+    """Return the data, decompressed if its first bytes are those of a compressed format."""
+    if (kind := compression_of(data)) is None:
+        return data
+    try:
+        with kind.reader(data) as stream:
+            return _read_all(path, stream)
+    except DAMAGE_ERRORS as error:
+        problem = f"damaged {kind.name} data ({error})"
+        raise EmbedgraphError(f"{path}: {problem}; fetch it again") from None
+
+
+def map_bytes(path: str, is_plain: Callable[[np.ndarray], bool] = lambda _: False) -> np.ndarray:
+    """Return a file's bytes, decompressed, as an array that is memory-mapped if possible.
+
+    `is_plain` recognises data that is not compressed, although it begins as if it were.
+    """
+    data = None
+    with contextlib.suppress(OSError, ValueError):  # `_read_raw` then reports what is wrong.
         if path != "-" and Path(path).is_file():
             data = np.asarray(np.memmap(path, mode="r"))
-            if data[: len(GZIP_MAGIC)].tobytes() != GZIP_MAGIC:
-                return data
-    return np.frombuffer(read_bytes(path), np.uint8)
+    if data is None:
+        data = np.frombuffer(_read_raw(path), np.uint8)
+    if compression_of(data) is None or is_plain(data):
+        return data
+    require_room_to_parse(path, len(data))
+    return np.frombuffer(_unpacked(path, data.tobytes()), np.uint8)
 
 
 def suffix(path: str) -> str:
-    """Return the ending that names a file's format, in lower case and ignoring a final .gz."""
-    return Path(path.lower().removesuffix(".gz")).suffix
+    """Return the ending that names a file's format, in lower case, ignoring one such as .gz."""
+    return Path(without_compression_ending(path).lower()).suffix
 
 
 def is_parquet(data: bytes | np.ndarray) -> bool:
     """Return whether the data begins as a Parquet file does, and not as text such as `PAR1,F2`."""
-    return bytes(data[:5]) == b"PAR1\x15" or (
-        bytes(data[:4]) == bytes(data[-4:]) == b"PAR1" and (b"\0" in bytes(data[-8:]))
-    )
+    start, end = bytes(data[:5]), bytes(data[-5:])
+    return start == b"PAR1\x15" or (start.startswith(b"PAR1") and end == b"\0PAR1")
 
 
 def require_room_to_parse(path: str, size: int) -> None:
@@ -80,7 +115,7 @@ def require_room_to_parse(path: str, size: int) -> None:
     require_memory(COPIES_WHILE_PARSING * size, f"reading {path}", "use a smaller file")
 
 
-def _read_all(path: str, stream: BinaryIO | gzip.GzipFile, expected: int = 0) -> bytes:
+def _read_all(path: str, stream: BinaryIO, expected: int = 0) -> bytes:
     """Read a stream to its end, checking as it grows that there will be memory to parse it."""
     require_room_to_parse(path, expected)
     data = stream.read(expected or BLOCK_BYTES)
@@ -106,7 +141,7 @@ def as_lines(path: str, data: bytes, encoding: str | None = None) -> bytes:
     An `encoding` of None means that the user cannot choose one, so the file must be UTF-8.
     """
     for magic, what in NOT_TEXT.items():
-        if data.startswith(magic):
+        if re.match(magic, data):
             raise EmbedgraphError(f"{path}: is {what}")
     remedy: list[Part] = ["save the file as UTF-8"]
     if encoding:

@@ -1,8 +1,6 @@
 """Reading named vectors in any of the formats that embedgraph writes."""
 
-import io
 import logging
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,18 +11,20 @@ import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError, Setting, shorten
 from embedgraph.files.arrow import Names, as_numpy, lines_of, text_array, text_buffers
+from embedgraph.files.compression import without_compression_ending
+from embedgraph.files.coordinates import named_coordinates
+from embedgraph.files.matrices import is_npy, npy_matrix
 from embedgraph.files.output.matrices import row_blocks
+from embedgraph.files.parquet import parquet_columns
+from embedgraph.files.point_tables import table_of_points
 from embedgraph.files.reading import (
-    NPY_MAGIC,
     as_lines,
     map_bytes,
     read_bytes,
     require_room_to_parse,
 )
-from embedgraph.files.tables.column_words import ROW_NAME_WORDS, columns_headed
-from embedgraph.files.tables.header import table_from_text
 from embedgraph.files.tables.layout import Layout
-from embedgraph.files.tables.numerals import any_match, has_fractions, is_meant_as_number, is_number
+from embedgraph.files.tables.numerals import is_number
 from embedgraph.files.tables.table import Table, parse_rows
 from embedgraph.geometry import without_padding
 
@@ -101,11 +101,11 @@ class Vectors:
 
 def names_path(npy_path: str) -> str:
     """Return the path of the text file that holds the row names of a .npy file, one to a line."""
-    return re.sub(r"(\.npy)?(\.gz)?$", "", npy_path, count=1, flags=re.I) + ".names.txt"
+    return re.sub(r"\.npy$", "", without_compression_ending(npy_path), flags=re.I) + ".names.txt"
 
 
 def read_vectors(path: str) -> Vectors:
-    """Read a .npy file, a word2vec file, or a table with a name and a vector in each row."""
+    """Read a .npy file, a word2vec file, or a table of named rows, as text or Parquet."""
     mapped = map_bytes(path)
     if is_npy(mapped):
         values = npy_matrix(path, mapped)
@@ -114,12 +114,13 @@ def read_vectors(path: str) -> Vectors:
             Vectors(path, numbered(len(values)) if names is None else names, values)
         )
     require_room_to_parse(path, len(mapped))
+    if stored := parquet_columns(path, mapped):
+        return vectors_in_table(stored.as_table(keep_numbers=True))
     data = mapped.tobytes()
     del mapped
     if vectors := word2vec_vectors(path, data):
         return vectors
-    table = table_from_text(path, as_lines(path, data), form=None, numeric=True)
-    return vectors_in_table(table)
+    return vectors_in_table(table_of_points(path, as_lines(path, data), form=None))
 
 
 def word2vec_vectors(path: str, data: bytes) -> Vectors | None:
@@ -152,81 +153,9 @@ def numbered(count: int) -> Names:
     return pa.arange(0, count).cast(pa.large_string())
 
 
-def matrix_in_table(table: Table, columns: list[int]) -> np.ndarray:
-    """Return the columns as a float64 matrix, refusing a row with more fields than most."""
-    if not columns:
-        raise table.error(
-            0, f"expected numbers after the name in {table.row_text(0)}; separate them with spaces"
-        )
-    if (row := table.first_overlong_row(columns[-1])) is not None:
-        raise table.error(
-            row,
-            f"{table.row_text(row)} has more fields than most lines; mend it, and quote any name "
-            f"that holds the separator",
-        )
-    return table.matrix(columns)
-
-
 def vectors_in_table(table: Table) -> Vectors:
-    name_columns = columns_headed(table.header, ROW_NAME_WORDS)
-    name_column = name_columns[0] if name_columns and holds_measurements(table, 0) else 0
-    values = matrix_in_table(table, coordinate_columns(table, name_column))
-    return Vectors(table.path, names_in(table, name_column), values)
-
-
-def holds_measurements(table: Table, column: int) -> bool:
-    """Return whether a column holds only numbers, not all of them whole."""
-    return table.holds_numbers(column) and has_fractions(table.columns[column])
-
-
-def names_in(table: Table, column: int) -> Names:
-    return table.required_column(column).cast(pa.large_string()).combine_chunks()
-
-
-def coordinate_columns(table: Table, name_column: int | None) -> list[int]:
-    """Return all columns but the row names and, under a header, those of words, such as remarks."""
-    columns = [column for column in range(len(table.columns)) if column != name_column]
-    words = [column for column in columns if table.header and _holds_words(table, column)]
-    if not words or words == columns:
-        return columns
-    shown = ", ".join(map(table.column_name, words))
-    log.info(f"{table.path}: left out the text in {shown}")
-    return [column for column in columns if column not in words]
-
-
-def _holds_words(table: Table, column: int) -> bool:
-    """Return whether a column holds words and no digits.
-
-    A digit could belong to a measurement, as in `5 kg`, which must not be left out silently.
-    """
-    texts = table.columns[column]
-    if re.search(r"\d", texts[0].as_py() or "") or any_match(texts, r"\pN"):
-        return False
-    return not all(map(is_meant_as_number, table.sample(column)))
-
-
-def is_npy(data: np.ndarray) -> bool:
-    return data[: len(NPY_MAGIC)].tobytes() == NPY_MAGIC
-
-
-def npy_matrix(path: str, data: np.ndarray) -> np.ndarray:
-    """Return a view of the matrix in the bytes of a .npy file."""
-    stream = io.BytesIO(data[: 2**16].tobytes())
-    npy = np.lib.format
-    try:
-        is_first_version = npy.read_magic(stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-        shape, is_fortran, dtype = read_header(stream)
-    except Exception:  # numpy lets the errors of Python's own parser through.
-        raise EmbedgraphError(f"{path}: has a damaged .npy header; write it again") from None
-    if len(shape) != 2 or min(shape) < 1 or dtype.kind not in "fiub":
-        raise EmbedgraphError(f"{path}: holds {dtype} of shape {shape}; save a matrix of numbers")
-    body = data[stream.tell() :]
-    if len(body) != (promised := math.prod(shape) * dtype.itemsize):
-        raise EmbedgraphError(
-            f"{path}: promises {promised:,} bytes, but holds {len(body):,}; write it again"
-        )
-    return body.view(dtype).reshape(shape, order="F" if is_fortran else "C")
+    names, values = named_coordinates(table, form=None)
+    return Vectors(table.path, numbered(len(values)) if names is None else names, values)
 
 
 def npy_names(npy_path: str, count: int) -> Names | None:

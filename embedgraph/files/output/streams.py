@@ -1,16 +1,15 @@
 """Opening outputs so that each file appears whole or not at all."""
 
 import contextlib
-import gzip
-import io
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from embedgraph.errors import EmbedgraphError
+from embedgraph.files.compression import compressing, compression_named
 from embedgraph.files.output.partials import (
     discard,
     partial_for,
@@ -97,19 +96,9 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
             raise
 
 
-class _UnseekableGzip(gzip.GzipFile):
-    """A gzip stream that refuses to seek.
-
-    GzipFile claims that it can seek, and a zip archive written to it would then try to go back.
-    """
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        raise io.UnsupportedOperation("seek")
-
-
 @contextlib.contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
-    """Open an output for writing, with gzip compression if its name ends in .gz.
+    """Open an output for writing, compressed if its name ends in .gz, .bz2, .xz or .zst.
 
     A file takes the name `path` only if the block ends without an error. A pipe or a device is
     written directly.
@@ -122,8 +111,6 @@ def open_output(path: str) -> Iterator[BinaryIO]:
             stream = stack.enter_context(Path(path).open("wb"))
         else:
             stream = stack.enter_context(_replacing(path))
-        if path.lower().endswith(".gz"):
-            # No name or time in the header, so that a repeated run writes identical bytes.
-            compressor = _UnseekableGzip("", "wb", compresslevel=1, fileobj=stream, mtime=0)
-            stream = cast(BinaryIO, stack.enter_context(compressor))
+        if kind := compression_named(path):
+            stream = stack.enter_context(compressing(stream, kind))
         yield stream

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, Setting, SettingError, shorten
 from embedgraph.files.arrow import Names, as_arrow, text_array, text_buffers, texts_from_buffers
+from embedgraph.files.compression import Forwarder
 from embedgraph.files.formats import CPP_TEXT_FORMAT
 from embedgraph.files.output.decimals import exact_decimals, fits_exact_decimals, six_decimals
 from embedgraph.files.output.matrices import row_blocks, write_npy
@@ -22,11 +23,16 @@ NEEDS_QUOTES = '[ \t",;]|^[#%\ufeff]'
 NOTHING, SPACE, QUOTE, LINE_FEED = text_array(["", " ", '"', "\n"])
 
 
+def implied_format(path: str) -> str | None:
+    """Return the format that an output's name stands for if the user chooses none, or None."""
+    return "parquet" if suffix(path) == ".parquet" else None
+
+
 def output_paths(path: str, output_format: str) -> list[str]:
     """Return the files that writing vectors to `path` creates, or refuse an unsuitable path."""
+    if suffix(path) in (".npy", ".parquet") and suffix(path) != f".{output_format}":
+        raise SettingError("output_format", f"must be {suffix(path)[1:]} to write {path}")
     if output_format != "npy":
-        if suffix(path) == ".npy":
-            raise SettingError("output_format", f"must be npy to write {path}")
         return [path]
     if is_stream(path):
         raise EmbedgraphError(f"{path}: npy keeps the names in a second file; write to a file")
@@ -35,7 +41,8 @@ def output_paths(path: str, output_format: str) -> list[str]:
 
 def check_names(names: Names, output_format: str) -> None:
     """Refuse a format that cannot hold one of the names. Commands call this before training."""
-    forbidden = {"the byte-order mark": "^\ufeff"} if output_format not in ("csv", "padded") else {}
+    holds_any_name = output_format in ("csv", "padded", "parquet")
+    forbidden = {} if holds_any_name else {"the byte-order mark": "^\ufeff"}
     if output_format.startswith("word2vec"):
         forbidden["the space"] = "[ \t]"
     for what, pattern in forbidden.items():
@@ -95,6 +102,21 @@ def write_lines(stream: BinaryIO, count: int, width: int, lines: Callable[[slice
                 stream.write(data[offsets[0] : offsets[-1]].data)
 
 
+def _write_parquet(stream: BinaryIO, names: Names, values: np.ndarray) -> None:
+    """Write a column `name`, and a column `vector` of lists, a block of rows at a time."""
+    from pyarrow import parquet  # Late, since most runs need none of it.
+
+    count, dimension = values.shape
+    vector_type = pa.list_(pa.from_numpy_dtype(values.dtype), dimension)
+    schema = pa.schema([("name", names.type), ("vector", vector_type)])
+    # Neither a dictionary nor compression makes such numbers smaller.
+    options = {"use_dictionary": False, "compression": "none", "write_statistics": ["name"]}
+    with parquet.ParquetWriter(Forwarder(stream), schema, **options) as writer:
+        for rows in row_blocks(count, 1 + dimension // 8):  # Readers prefer large groups of rows.
+            vectors = pa.FixedSizeListArray.from_arrays(as_arrow(values[rows]), dimension)
+            writer.write_batch(pa.record_batch([names[rows], vectors], schema=schema))
+
+
 def write_vectors(path: str, names: Names, values: np.ndarray, output_format: str) -> None:
     """Write each name and its vector in one of `VECTOR_FORMATS`, or in `CPP_TEXT_FORMAT`."""
     count, dimension = values.shape
@@ -106,6 +128,9 @@ def write_vectors(path: str, names: Names, values: np.ndarray, output_format: st
                 write_lines(stream, count, 1, names.__getitem__)
         return
     with open_output(path) as stream:
+        if output_format == "parquet":
+            _write_parquet(stream, names, values)
+            return
         if output_format.startswith("word2vec"):
             stream.write(f"{count} {dimension}\n".encode())
         else:

@@ -20,12 +20,17 @@ def parse_csv(
     data: np.ndarray,
     read_options: Any,
     convert_options: Any,
-    invalid_row_handler: Callable[[Any], str] = lambda row: "error",
+    invalid_row_handler: Callable[[Any], str] | None = None,
     **parse_options: Any,
 ) -> Any:
-    """Parse an array of bytes into an Arrow table, and wait until Arrow has released the bytes."""
-    # Only Arrow will refer to these two wrappers, so each is freed when Arrow is done with it.
-    lent = [data.view(), partial(invalid_row_handler)]
+    """Parse an array of bytes into an Arrow table, and wait until Arrow has released the bytes.
+
+    Arrow decodes a row before it calls `invalid_row_handler`, so with one the bytes must be UTF-8.
+    """
+    # Only Arrow will refer to these wrappers, so each is freed when Arrow is done with it.
+    lent: list[Any] = [data.view()]
+    if invalid_row_handler:
+        lent.append(partial(invalid_row_handler))
     # `put` is written in C, so Arrow's thread cannot lose the GIL again after it has reported.
     released: SimpleQueue[object] = SimpleQueue()
     watches = [weakref.ref(wrapper, released.put) for wrapper in lent]
@@ -33,7 +38,7 @@ def parse_csv(
         return csv.read_csv(
             pa.BufferReader(pa.py_buffer(lent[0])),
             read_options,
-            csv.ParseOptions(invalid_row_handler=lent[1], **parse_options),
+            csv.ParseOptions(invalid_row_handler=lent[1] if lent[1:] else None, **parse_options),
             convert_options,
         )
     finally:

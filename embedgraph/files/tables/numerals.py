@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 NUMBER = re.compile(r"[-+]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+]?\d++)?|nan|inf|infinity)", re.I)
@@ -37,7 +38,14 @@ def any_match(texts: Any, pattern: str) -> bool:
 
 
 def has_fractions(texts: Any) -> bool:
-    """Return whether any string in an Arrow array is something other than a whole number."""
+    """Return whether any string or number in an Arrow array is other than a whole number."""
+    if pa.types.is_integer(texts.type):
+        return False
+    if pa.types.is_floating(texts.type):
+        return any(
+            pc.any(pc.not_equal(part, pc.floor(part))).as_py()
+            for part in (texts[:100], texts[100:])
+        )
     return not all(
         pc.all(pc.match_substring_regex(part, WHOLE), min_count=0).as_py()
         for part in (texts[:100], texts[100:])  # The first part nearly always decides.

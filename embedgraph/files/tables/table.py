@@ -60,6 +60,12 @@ class Table:
         named = self.header is not None and self.header[column]
         return f"column {shorten(named) if named else column + 1}"
 
+    def column_names(self, columns: list[int]) -> str:
+        """Name some columns for a message: a few by their headings, and more by their numbers."""
+        if len(columns) == 1 or (self.header and len(columns) <= 3):
+            return ", ".join(map(self.column_name, columns))
+        return f"columns {column_ranges(columns)}"
+
     def without_first_row(self) -> Self:
         return replace(self, columns=[column[1:] for column in self.columns], lines=self.lines[1:])
 
@@ -199,6 +205,17 @@ class Table:
             for place, numbers in enumerate(workers.map(self.numbers, columns)):
                 values[:, place] = numbers
         return values
+
+
+def column_ranges(columns: list[int]) -> str:
+    """Spell indices of columns as the `columns` setting takes them, as in `2,4-9`."""
+    runs: list[list[int]] = []
+    for column in columns:
+        if runs and runs[-1][-1] == column:
+            runs[-1][1:] = [column + 1]
+        else:
+            runs.append([column + 1])
+    return ",".join("-".join(map(str, run)) for run in runs)
 
 
 def _convert_batch(task: tuple[np.ndarray, Any]) -> bool:

@@ -79,6 +79,8 @@ def vectors_out(form: str) -> Calls:
         if form == "npy":
             np.save(path, values)
             Path(names_path(path)).write_text("\n".join(names))
+        elif form == "parquet":
+            pd.DataFrame({"name": names, "vector": list(values)}).to_parquet(path)
         elif form.startswith("word2vec"):
             keyed.save_word2vec_format(path, binary=form != "word2vec")
         else:
@@ -97,6 +99,8 @@ def vectors_in(form: str) -> Calls:
     def theirs() -> object:
         if form == "npy":
             return np.load(path), Path(names_path(path)).read_text().splitlines()
+        if form == "parquet":
+            return np.stack(pd.read_parquet(path)["vector"].tolist())
         if form.startswith("word2vec"):
             return KeyedVectors.load_word2vec_format(path, binary=form != "word2vec")
         return pd.read_csv(path, index_col=0, **BARE).to_numpy()
@@ -114,7 +118,7 @@ def points_in(ending: str) -> Calls:
     theirs: Callable[[], np.ndarray]
     if ending == "csv":
         pd.DataFrame(values).add_prefix("x").to_csv(path, index=False)
-        theirs = lambda: pd.read_csv(path).to_numpy()  # noqa: E731
+        theirs = lambda: pd.read_csv(path, engine="pyarrow").to_numpy()  # noqa: E731
     elif ending == "npy":
         np.save(path, values)
         theirs = partial(np.load, path)
