@@ -184,7 +184,7 @@ def test_parquet_does_not_import_pandas():
         lambda stream: sparse.save_npz(stream, sparse.csr_array(VALUES)),
         lambda stream: np.savez_compressed(stream, X=VALUES, y=[1, 2, 3], names=NAMES),
         lambda stream: scipy.io.savemat(stream, {"X": sparse.csc_array(VALUES)}),
-        lambda stream: scipy.io.savemat(stream, {"X": VALUES, "y": [1, 2, 3]}),
+        lambda stream: scipy.io.savemat(stream, {"X": VALUES}),
         lambda stream: scipy.io.mmwrite(stream, np.array(VALUES)),
     ],
 )

@@ -1,5 +1,6 @@
 """The compressed formats: how each is recognised, unpacked and written."""
 
+import bz2
 import contextlib
 import gzip
 import io
@@ -36,8 +37,9 @@ COMPRESSIONS = (
         "bzip2",
         ".bz2",
         rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
+        # Python's own reader may take a damaged later part for the end of the data.
         lambda data: pa.CompressedInputStream(pa.BufferReader(data), "bz2"),
-        lambda stream: pa.CompressedOutputStream(stream, "bz2"),
+        lambda stream: bz2.BZ2File(stream, "wb"),
     ),
     Compression(
         "xz",

@@ -105,6 +105,12 @@ def _could_be_names(table: Table, column: int) -> bool:
     return not table.holds_numbers(column) or _holds_wholes(table, column)
 
 
+def _begins_with_row_numbers(table: Table) -> bool:
+    """Return whether the first column is the index that pandas or R writes, of whole numbers."""
+    heading = _heading(table, 0)
+    return heading is not None and is_index_heading(heading) and _holds_wholes(table, 0)
+
+
 def _name_column(table: Table, form: TableFormat | None, chosen: list[int]) -> int | None:
     """Return the column that holds the row names, or None if the rows have no names."""
     if form and form.row_names is not None:
@@ -116,9 +122,7 @@ def _name_column(table: Table, form: TableFormat | None, chosen: list[int]) -> i
         if heading.lower() != "row" and _could_be_names(table, at)
     ]
     named = [at for at in headed if is_name_heading(_heading(table, at) or "")]
-    first = _heading(table, 0)
-    if first is not None and is_index_heading(first) and _holds_wholes(table, 0):
-        # Row numbers give way to real names.
+    if _begins_with_row_numbers(table):  # They give way to real names.
         for at in named + headed:
             if not is_index_heading(_heading(table, at) or "") and _is_distinct(table, at):
                 return at
@@ -193,8 +197,9 @@ def _refuse_summary_row(table: Table, name_column: int) -> None:
 
 def _candidates(table: Table, name_column: int | None, form: TableFormat | None) -> list[int]:
     """Return the column of vectors, or else those of numbers. Words need a header to be skipped."""
-    # With `row_names` off, the first column is a coordinate even if it is a stored index.
-    skipped = 0 if form and form.row_names is False else _index_count(table) or 0
+    skipped = 0  # The columns of an index, which stay if the user says that there are no names.
+    if name_column is not None:
+        skipped = _index_count(table) or int(_begins_with_row_numbers(table))
     columns = [at for at in range(skipped, len(table.columns)) if at != name_column]
     if not columns:
         raise table.error(

@@ -1,7 +1,7 @@
 """Reading ground truth: the labels of nodes, and ratings of pairs of words."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -96,7 +96,13 @@ def _read_label_table(path: str, form: TableFormat) -> Table:
     data = read_bytes(path)
     if stored := parquet_columns(path, data):
         return stored.as_table()
-    return table_from_text(path, as_lines(path, data, form.encoding), form, numeric=False)
+    text = as_lines(path, data, form.encoding)
+    table = table_from_text(path, text, form, numeric=False)
+    first, *others = table.row(0)
+    if table.header is None and form.header is None and not first and all(others):
+        # No node lacks a name, but pandas and R give their index no heading.
+        return table_from_text(path, text, replace(form, header=True), numeric=False)
+    return table
 
 
 def _labels_in(table: Table, column: int) -> tuple[np.ndarray, Any]:

@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import re
 import zipfile
 from functools import partial
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError, shorten
+from embedgraph.files.libraries import library_errors
 from embedgraph.files.reading import NPY_MAGIC, map_bytes, require_room_to_parse, suffix
-from embedgraph.files.sparse_matrices import sparse_matrix
+from embedgraph.files.sparse_matrices import is_npz, sparse_matrix
 from embedgraph.limits import MAX_DIMENSION
 
 log = logging.getLogger(__name__)
@@ -117,15 +119,11 @@ def npy_matrix(path: str, data: np.ndarray) -> np.ndarray:
 
 def saved_matrix(path: str, data: bytes) -> np.ndarray | None:
     """Return the matrix of a MatrixMarket, .npz or .mat file as a dense one, or else None."""
-    if (values := _only_dense_matrix(path, data)) is not None:
+    if (values := _dense_npz_matrix(path, data)) is not None:
         return values
     if (matrix := sparse_matrix(path, data)) is None:
         return None
     count, width = matrix.shape
-    if not count * width or matrix.dtype.kind not in "fiub":
-        raise EmbedgraphError(
-            f"{path}: holds {matrix.dtype} of shape {matrix.shape}; save a matrix of real numbers"
-        )
     if width > MAX_DIMENSION:
         raise EmbedgraphError(
             f"{path}: has {count:,} rows of {width:,} columns, past the limit of "
@@ -140,57 +138,26 @@ def saved_matrix(path: str, data: bytes) -> np.ndarray | None:
     return np.asarray(matrix.astype(dtype).toarray())
 
 
-def _only_dense_matrix(path: str, data: bytes) -> np.ndarray | None:
-    """Return the one dense matrix of numbers in a .npz or .mat file, or None if it has none."""
-    try:
-        arrays = _npz_arrays(path, data) if data.startswith(b"PK\x03\x04") else _mat_arrays(data)
-    except EmbedgraphError:
-        raise
-    except Exception as error:  # The libraries let many kinds of error through.
-        reason = shorten(str(error))
-        raise EmbedgraphError(f"{path}: is damaged ({reason}); save it again") from None
-    arrays = {
-        name: values
-        for name, values in arrays.items()
-        if values.ndim == 2 and values.size and values.dtype.kind in "fiub"
-    }
-    # MATLAB stores a single number or a list of labels as a matrix too.
-    arrays = {name: values for name, values in arrays.items() if min(values.shape) > 1} or arrays
-    if len(arrays) > 1:
-        shown = shorten(", ".join(arrays))
-        raise EmbedgraphError(f"{path}: holds several matrices, {shown}; save the points alone")
-    for name, values in arrays.items():
-        log.info(f"{path}: took each of the {len(values):,} rows of {shorten(name)} as a point")
-        return values
-    return None
-
-
-def _npz_arrays(path: str, data: bytes) -> dict[str, np.ndarray]:
-    """Return the arrays in a .npz file, or none if they are the parts of a sparse matrix."""
-    arrays = {}
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        if {"data.npy", "shape.npy"} <= set(archive.namelist()):
-            return {}
-        require_room_to_parse(path, sum(member.file_size for member in members))
-        for member in members:
-            content = archive.read(member)
-            if b"|O" not in content[:128]:  # Python objects, such as names, are never unpickled.
-                values = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-                arrays[member.filename.removesuffix(".npy")] = values
-    return arrays
-
-
-def _mat_arrays(data: bytes) -> dict[str, np.ndarray]:
-    """Return the arrays in a MATLAB file, or none if it has a sparse matrix or is no such file."""
-    if not data.startswith(b"MATLAB 5.0 MAT-file"):
-        return {}
-    import scipy.io
-
-    listed = scipy.io.whosmat(io.BytesIO(data))
-    if any(kind == "sparse" for _, _, kind in listed):
-        return {}
-    size = sum(math.prod(shape) for _, shape, _ in listed)
-    require_memory(8 * size, "reading the MATLAB file", "use a smaller file")
-    variables = scipy.io.loadmat(io.BytesIO(data))
-    return {name: values for name, values in variables.items() if isinstance(values, np.ndarray)}
+def _dense_npz_matrix(path: str, data: bytes) -> np.ndarray | None:
+    """Return the one matrix of numbers that `numpy.savez` saved, or None for any other file."""
+    if not is_npz(path, data):
+        return None
+    matrices = {}
+    with (
+        library_errors(path, "a .npz file", "save it again"),
+        zipfile.ZipFile(io.BytesIO(data)) as archive,
+    ):
+        if "format.npy" in archive.namelist():  # The arrays are the parts of a sparse matrix.
+            return None
+        require_room_to_parse(path, sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            content = archive.read(name)
+            if re.search(rb"'descr': '.[fiub].*'shape': \(\d+, \d+\)", content[:256]):
+                matrices[name.removesuffix(".npy")] = np.frombuffer(content, np.uint8)
+    if len(matrices) != 1:
+        held = f"several matrices, {shorten(', '.join(matrices))}" if matrices else "no matrix"
+        raise EmbedgraphError(f"{path}: holds {held}; save the points alone, with numpy.save")
+    name, npy_bytes = matrices.popitem()
+    values = npy_matrix(path, npy_bytes)
+    log.info(f"{path}: took each of the {len(values):,} rows of {shorten(name)} as a point")
+    return values
