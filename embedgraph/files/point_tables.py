@@ -1,5 +1,6 @@
 """Parsing the text of a table of points or vectors, and finding its header."""
 
+import contextlib
 import re
 from dataclasses import replace
 from typing import Any
@@ -10,19 +11,25 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from embedgraph.errors import Part, Setting
-from embedgraph.files.arrow import as_numpy, text_array
+from embedgraph.files.arrow import as_numpy, holds_byte, text_array
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.point_columns import is_id_heading
 from embedgraph.files.tables.csv_parser import parse_csv
-from embedgraph.files.tables.header import GIVE_HEADER, first_of_sequence, table_from_text
-from embedgraph.files.tables.layout import SAMPLE_BYTES, SAMPLE_LINES, Layout, find_layout
+from embedgraph.files.tables.header import (
+    GIVE_HEADER,
+    first_of_sequence,
+    table_from_text,
+    take_header,
+)
+from embedgraph.files.tables.layout import SAMPLE_LINES, Layout, find_layout
 from embedgraph.files.tables.numerals import has_fractions, is_number
 from embedgraph.files.tables.spacing import StrayQuoteError, tidy_rows
 from embedgraph.files.tables.table import BLOCK_BYTES, Table, parse_rows
-from embedgraph.files.tables.typed import TypedTable
+from embedgraph.files.tables.typed import TypedTable, is_numeric
 from embedgraph.files.vector_columns import is_vector_text, unwrap_vectors
 from embedgraph.limits import EXACT_INTEGERS
 
+PLAIN_FRACTION = re.compile(r"-?[0-9]*\.0*[1-9][0-9]*(e-[0-9]+)?")
 YEARS = range(1800, 2200)
 LEAST_BYTES_PARSED_DIRECTLY = 2**20  # In a smaller file, parsing a sample first gains nothing.
 
@@ -94,27 +101,41 @@ def _with_numbers_parsed(
     Returns None for anything irregular, which the parser of text reads or reports.
     """
     start = _after_lines(text, 0, len(layout.preamble))
-    stop = max(
-        _after_lines(text, start, 2 * SAMPLE_LINES), text.rfind(b"\n", 0, start + SAMPLE_BYTES) + 1
-    )
+    stop = _after_lines(text, start, SAMPLE_LINES + 1)
     if len(text) - stop < LEAST_BYTES_PARSED_DIRECTLY or layout.separator == ";":
         return None
     sample = parse_rows(path, text[:stop], layout)
     first_row = sample.row(0)
     typed = _columns_of_plain_numbers(sample)
     is_headed = not all(is_number(first_row[at]) for at in typed)
-    if not typed or sample.lines[0] != len(layout.preamble) + 1:
+    if not typed or list(sample.lines) != [
+        len(layout.preamble) + 1 + at for at in range(len(sample))
+    ]:
         return None
     start = _after_lines(text, start, is_headed)
-    columns = _parse_directly(text, start, layout, len(sample.columns), typed)
-    if columns is None or columns[0].null_count == len(columns[0]):
+    padding = set(b' \t"') - set(layout.separator.replace(" ", "").encode())
+    rows, quoting = np.frombuffer(text, np.uint8)[start:], False
+    if is_padded := any(byte in text[start:stop] for byte in padding):
+        quoting = layout.quoting and text.find(b'"', start) >= 0
+        try:
+            rows = tidy_rows(text, start, layout.separator, quoting)
+        except StrayQuoteError:
+            return None
+    columns = _parse_directly(rows, layout.separator, quoting, len(sample.columns), typed)
+    if columns is None:
+        return None
+    texts = [column for column in columns if not is_numeric(column)]
+    if not is_padded and any(holds_byte(column, byte) for column in texts for byte in padding):
         return None
     # A header's words may occur in later rows, which makes it a row itself.
     words = text_array(field for field in first_row if field and not is_number(field))
     for at in {0, 1, 2} & set(range(len(columns))) - set(typed):
         if pc.any(pc.is_in(columns[at][1 - is_headed :], words)).as_py():
             return None
-    top = table_from_text(path, text[:stop], form, numeric=True)
+    if layout.preamble:  # Then there may be titles to report.
+        top = table_from_text(path, text[:stop], form, numeric=True)
+    else:
+        top = take_header(sample, form, numeric=True)
     dropped = int(top.lines[0] - sample.lines[0]) - is_headed
     if dropped not in (0, 1) or len(top.columns) != len(columns):
         return None
@@ -129,53 +150,48 @@ def _columns_of_plain_numbers(sample: Table) -> list[int]:
     That leaves out those that may be names, and those with integers too large for float64.
     """
     typed = []
-    for at, heading in enumerate(sample.row(0)):
-        texts = sample.columns[at][1:]
-        if at == 0 or is_id_heading(heading) or texts.null_count or not len(texts):
+    for at, (heading, field) in enumerate(zip(sample.row(0), sample.row(-1), strict=True)):
+        if at == 0 or is_id_heading(heading) or not is_number(field):
             continue
-        try:
-            numbers = as_numpy(texts.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            if is_number(texts[0].as_py()):  # Decimal commas, or a fault to report.
-                return []
-            continue
-        is_whole = (numbers == np.floor(numbers)).all()
-        if not is_whole or (abs(numbers).max() < EXACT_INTEGERS and not has_fractions(texts)):
+        if "," in field:
+            return []
+        if PLAIN_FRACTION.fullmatch(field):  # This settles most columns at little cost.
             typed.append(at)
+            continue
+        with contextlib.suppress(pa.ArrowInvalid):
+            texts = sample.columns[at][1:]
+            numbers = texts.cast(pa.float64())
+            if has_fractions(numbers) or not has_fractions(texts):  # Unlike `2.0`.
+                typed.append(at)
     return typed
 
 
 def _parse_directly(
-    text: bytes, start: int, layout: Layout, width: int, typed: list[int]
+    rows: np.ndarray, separator: str, quoting: bool, width: int, typed: list[int]
 ) -> list[Any] | None:
-    """Parse the rows from `start` on, with float64 in the `typed` columns, or else return None."""
-    quoting = layout.quoting and text.find(b'"', start) >= 0
+    """Parse rows with float64 in the `typed` columns. Return None if they do not fit."""
     names = list(map(str, range(width)))
     types = dict.fromkeys(names, pa.string()) | {names[at]: pa.float64() for at in typed}
     try:
-        is_padded = quoting or text.find(b" ", start) >= 0
-        is_padded = is_padded or (layout.separator != "\t" and text.find(b"\t", start) >= 0)
-        if is_padded:
-            rows = tidy_rows(text, start, layout.separator, quoting)
-        else:
-            rows = np.frombuffer(text, np.uint8)[start:]
         columns: list[Any] = parse_csv(
             rows,
             csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
             csv.ConvertOptions(
                 check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
             ),
-            delimiter=layout.separator,
+            delimiter=separator,
             quote_char='"' if quoting else False,
             ignore_empty_lines=False,  # So that a row's index gives its line number.
         ).columns
-    except (pa.ArrowInvalid, StrayQuoteError):
+    except pa.ArrowInvalid:
         return None
-    if any(columns[at].null_count for at in typed):
+    if any(columns[at].null_count for at in typed) or columns[0].null_count:
         return None
-    wholes = [columns[at] for at in typed if not has_fractions(columns[at][:SAMPLE_LINES])]
-    is_rounded = any(abs(as_numpy(column)).max() >= EXACT_INTEGERS for column in wholes)
-    return None if is_rounded else columns
+    for at in typed:
+        is_whole = columns[at][0].as_py().is_integer()
+        if is_whole and abs(as_numpy(columns[at])).max() >= EXACT_INTEGERS:
+            return None
+    return columns
 
 
 def _refuse_line_of_sizes(table: Table, has_settings: bool) -> None:
