@@ -56,7 +56,7 @@ def check_edges(path: str, form: TableFormat) -> None:
     listed = read_edges(path, form, weighted=True)
     names = listed.names.to_pylist()
     assert all(names)
-    assert len(set(names)) == len(names) == listed.edges.max() + 1
+    assert len(set(names)) == len(names) > listed.edges.max()
     if listed.weights is not None:
         assert len(listed.weights) == len(listed.edges)
         assert 0 <= listed.weights.min() <= listed.weights.max() < np.inf

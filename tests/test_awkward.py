@@ -59,7 +59,7 @@ def test_repeats_loops_and_components_are_reported(command):
 @TRAINERS
 def test_word2vec_is_refused_before_training_when_names_have_spaces(command):
     log = train(f"{command} -output-format word2vec", "names-with-spaces.tsv", code=1)
-    assert log.startswith("Error: the word2vec format cannot hold the space in 'marsh quillet'")
+    assert "\nError: the word2vec format cannot hold the space in 'marsh quillet'" in log
     assert files_here() == {}
 
 

@@ -76,6 +76,7 @@ def test_files_as_people_save_them(content):
         ("a\tb\nc\td\ne\t1\nf\tx\n", [("a", "b"), ("c", "d"), ("e", "1"), ("f", "x")]),
         ("% bip unweighted\n1 1\n", [("left:1", "right:1")]),
         ("%MatrixMarket matrix coordinate pattern general\n2 3 1\n2 2\n", [("row:2", "column:2")]),
+        ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', [("a", "b"), ("b", "c")]),
         ("a;b;0,5\nb;c;1,5\n", [("a", "b"), ("b", "c")]),
     ],
 )
@@ -137,8 +138,8 @@ def test_flags_settle_what_the_file_does_not():
         ((AWKWARD / "bad-weights.txt").read_text().replace("-2", "2"), "g:4: .* is 'nan'"),
         ("a b 1\nb c heavy\nc d -1\n", "g:2: .* is 'heavy'"),
         ("a\nb\n", "g:1: expected 2 columns, found 1"),
-        ("lonely\n" + TSV, "g:1: column 2 is empty"),
-        (TSV + "\n\nlonely\n", "g:6: column 2 is empty"),
+        ("lonely\n" + TSV, "g:1: no other line has the names in 'lonely'"),
+        (TSV + "\n\ncat animal\n", "g:6: 'cat animal' is not split as the other lines are"),
         (TSV * 200 + "a\tb\tc\n", "g:601: .* more columns"),
         ("0\tdog\tmammal\n1\tcat\tmammal\n", r"g:1: .*'0\\tdog\\tmammal'.*columns='2,3'"),
         ("1 5 9\n2 6 9\n3 9 4\n", "g:1: cannot tell"),
@@ -149,7 +150,6 @@ def test_flags_settle_what_the_file_does_not():
         ("a\tb\t300\nb\tc\t1,200\n", "g:2: .* over a thousand"),
         ("a,b,n/a\nc,d,1\ne,f,2\n", "g:1: .* is 'n/a'"),
         ("source,target,weight\na,b,about 2\nc,d,1\ne,f,2\n", "g:2: .* is 'about 2'"),
-        ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', "g:2: cannot tell.*columns='2,3'"),
         (
             "12 11\n" + "".join(f"{n} 0\n" for n in range(1, 12)),
             "g:1: .*header=True or header=False",
@@ -188,8 +188,7 @@ def test_bad_files_get_their_line_and_cause(content, message):
     ],
 )
 def test_real_files_load(name, nodes, edges):
-    form = TableFormat(columns="2,3" if name.endswith(".taxo") else None)
-    listed = read_edges(str(shared(f"data/{name}")), form, weighted=True)
+    listed = read_edges(str(shared(f"data/{name}")), TableFormat(), weighted=True)
     assert (len(listed.names), len(listed.edges)) == (nodes, edges)
     assert listed.symmetric == name.endswith(".mtx")
 

@@ -67,9 +67,9 @@ def test_frames_keep_their_names_and_refuse_gaps(dtype):
     graph = as_graph(frame)
     assert (graph.names.tolist(), graph.edges.tolist()) == (["007", "NA", "x"], [[0, 1], [2, 0]])
     assert graph.weights.tolist() == [1, 2.5]
-    frame = pd.DataFrame([["a", "b"], ["c", None]], dtype=dtype)
+    frame = pd.DataFrame([["a", "b"], [None, "c"]], dtype=dtype)
     for table in frame, frame.to_numpy():
-        with pytest.raises(ValueError, match="edge 1 has a missing end"):
+        with pytest.raises(ValueError, match="edge 1 has no source"):
             as_graph(table)
 
 
@@ -104,7 +104,7 @@ def test_points_are_an_array_a_matrix_or_a_frame(form, rng):
         (lambda: LINE(directed="no").fit(TREE), "directed must be True or False"),
         (lambda: LINE().fit(TREE, freeze=True), "needs `initial`"),
         (lambda: LINE().fit(TREE, initial={1: [1], 2: [1, 2]}), "must be 100 finite numbers"),
-        (lambda: LINE().fit([["a", "b"], ["b", np.nan]]), "edge 1 has a missing end"),
+        (lambda: LINE().fit([["a", "b"], [np.nan, "b"]]), "edge 1 has no source"),
         (lambda: LINE().fit(np.array([["a", "b", "c"]])), "must hold numbers"),
         (lambda: LINE().fit(pd.DataFrame([[1, 2**24 + 1]], dtype="f4")), "may have merged"),
         (lambda: LINE().fit(np.array([[1, 2049]], "f2")), "may have merged"),

@@ -14,7 +14,7 @@ KEYWORD = re.compile(r"(\w+)=(True|False|'[^']*')")
 COUNTED_EDGES = "12 11\n" + "".join(f"{node} 0\n" for node in range(1, 12))
 # A reader, a file that it refuses, and the keywords that its error offers, in order.
 DOUBTFUL_FILES = [
-    (io.read_edges, "1 5 9\n2 6 9\n3 9 4\n", "columns='2,3' columns='1,2,3'"),
+    (io.read_edges, "1 5 9\n2 6 9\n3 9 4\n", "columns='2,3' columns='1,2,3' columns='1,3'"),
     (io.read_edges, "a\tb\nb\tc\nc\td\te\n", "columns='1,2'"),
     (io.read_edges, "a b\t1\nb c\t2\n", "separator='space' columns='1,2'"),
     (io.read_edges, "source,target\n", "header=False"),
@@ -101,7 +101,7 @@ def test_the_output_format_that_an_error_offers_holds_the_names():
 @pytest.mark.parametrize(
     ("read", "content", "keywords", "ending"),
     [
-        (io.read_edges, "a|b\n", {}, "or give separator"),
+        (io.read_edges, "a|b\n", {}, "or give separator='|'"),
         (io.read_edges, "a,b\n", {"columns": "1,3"}, "give columns a number from 1 to 2"),
         (io.read_edges, "a,b\n", {"columns": "1,1"}, "as in columns='2,1' or columns='3-10'"),
         (

@@ -1,4 +1,4 @@
-"""Points and seeds as Python programs give them."""
+"""Points, seeds and starting vectors as Python programs give them."""
 
 import math
 from numbers import Integral
@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from embedgraph.compute.memory import require_memory
+from embedgraph.errors import EmbedgraphError
+from embedgraph.start import Start
 
 
 def as_points(given: Any) -> np.ndarray:
@@ -25,3 +27,19 @@ def as_seed(random_state: Any) -> int | None:
     if random_state is None or isinstance(random_state, Integral):
         return None if random_state is None else int(random_state)
     return int.from_bytes(random_state.bytes(7))
+
+
+def as_start(initial: Any, freeze: bool, nodes: np.ndarray, dimension: int) -> Start | None:
+    """Starting vectors, from a mapping of some nodes to their vectors."""
+    if initial is None and freeze:
+        raise EmbedgraphError("freeze keeps the starting vectors, so it needs `initial`")
+    if initial is None or not (initial := dict(initial)):
+        return None
+    numbers = {name: number for number, name in enumerate(nodes.tolist())}
+    if strangers := [name for name in initial if name not in numbers]:
+        raise EmbedgraphError(f"{strangers[0]!r} has a starting vector, but is not in the graph")
+    vectors = [np.asarray(vector, np.float64) for vector in initial.values()]
+    if any(vector.shape != (dimension,) or not np.isfinite(vector).all() for vector in vectors):
+        raise EmbedgraphError(f"each starting vector must be {dimension} finite numbers")
+    points = np.array(vectors)
+    return Start(np.array([numbers[name] for name in initial]), points, freeze)

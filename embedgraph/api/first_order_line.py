@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embedgraph.api.arguments import as_seed
-from embedgraph.api.graphs import matrix_graph, numbered_edges
+from embedgraph.api.graphs import matrix_graph, numbered_graph
 from embedgraph.api.line_training import train
 from embedgraph.errors import settings_named
-from embedgraph.graph.graph import Graph
 from embedgraph.line.settings import LineSettings
 
 RENUMBER = (
@@ -21,6 +20,8 @@ RENUMBER = (
 class FirstOrderLINE:
     """First-order LINE on an undirected graph. One `random_state` always gives the same result."""
 
+    bipartite: bool | None = None  # Pickles of format 1 do not hold it.
+
     def __init__(
         self,
         embedding_size: int = LineSettings.dimension,
@@ -30,11 +31,13 @@ class FirstOrderLINE:
         random_state: Any = LineSettings.seed,
         verbose: bool = True,
         *,
+        bipartite: bool | None = None,
         device: str = LineSettings.device,
         client: Any = None,
         scratch: str = ".",
     ) -> None:
         self.verbose = verbose
+        self.bipartite = bipartite
         self.client = client
         self.scratch = scratch
         with settings_named(
@@ -55,12 +58,11 @@ class FirstOrderLINE:
     def fit_transform(self, edges: ArrayLike, number_of_nodes: int | None = None) -> np.ndarray:
         """From (E, 2) node numbers to float32 (nodes, size). Nodes default to the largest + 1.
 
-        A square SciPy sparse matrix has an edge for each entry, or for each pair of mirrored
-        entries if it is symmetric.
+        A SciPy sparse matrix has an edge for each entry, or for each pair of mirrored entries if it
+        is symmetric. In a bipartite graph the rows of the targets follow those of the sources.
         """
         if hasattr(edges, "tocoo"):
-            graph = matrix_graph(edges, number_of_nodes)
+            graph = matrix_graph(edges, number_of_nodes, self.bipartite)
         else:
-            pairs, node_count = numbered_edges(edges, number_of_nodes, remedy=RENUMBER)
-            graph = Graph(np.arange(node_count), pairs)
+            graph = numbered_graph(edges, number_of_nodes, bool(self.bipartite), RENUMBER)
         return train(self, graph, self.settings).vectors

@@ -1,14 +1,16 @@
 """Graphs as Python programs hold them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from embedgraph.errors import EmbedgraphError
+from embedgraph.errors import EmbedgraphError, SettingError
+from embedgraph.files.formats import TableFormat
 from embedgraph.graph.distinct import count_ends, distinct_edges
-from embedgraph.graph.graph import Graph
+from embedgraph.graph.from_networkx import from_networkx
+from embedgraph.graph.graph import MATRIX_SIDES, PLAIN_SIDES, Graph
 from embedgraph.limits import EXACT_INTEGERS, MAX_NODES
-from embedgraph.start import Start
 
 # Gaps in the node numbers cost a row each. Past both of these bounds the numbers must be ids.
 ROWS_ALWAYS_ALLOWED = 250_000
@@ -36,8 +38,7 @@ def numbered_edges(
         raise EmbedgraphError(f"node numbers must be whole, and these are {edges.dtype}")
     least = edges.min().item()
     most = edges.max().item()
-    if edges.dtype.kind == "f" and most >= _exact_below(edges.dtype):
-        raise EmbedgraphError(_rounding_problem(most))
+    _refuse_rounded([most], _exact_below(edges.dtype))
     limit = MAX_NODES if node_count is None else min(node_count, MAX_NODES)
     if least < 0 or most >= limit:
         raise EmbedgraphError(
@@ -64,49 +65,147 @@ def _refuse_unused_rows(edges: np.ndarray, row_count: int, remedy: str) -> None:
         )
 
 
-def matrix_graph(given: Any, node_count: int | None = None) -> Graph:
+def numbered_graph(
+    edges: Any, node_count: int | None = None, bipartite: bool = False, remedy: str = AS_NAMES
+) -> Graph:
+    """The graph of an (E, 2) array of node numbers. If `bipartite`, each column has its own."""
+    pairs, count = numbered_edges(edges, node_count, remedy)
+    if not bipartite:
+        return Graph(np.arange(count), pairs)
+    if node_count is not None:
+        raise SettingError("bipartite", "counts each side's nodes, so give no number of nodes")
+    return _two_sides(pairs, pairs.max(axis=0) + 1, PLAIN_SIDES)
+
+
+def _two_sides(pairs: np.ndarray, counts: Any, sides: tuple[str, ...]) -> Graph:
+    """A bipartite graph whose targets are numbered on from its sources."""
+    names = [
+        f"{side}{at}" for side, count in zip(sides, counts, strict=True) for at in range(count)
+    ]
+    edges = pairs + np.array([0, counts[0]], np.uint32)
+    return Graph(np.array(names, object), edges, symmetric=True, sides=sides)
+
+
+def matrix_graph(given: Any, node_count: int | None = None, bipartite: bool | None = None) -> Graph:
     """A graph with an edge for each stored entry. `node_count` overrules the matrix's size.
 
-    A symmetric matrix gives its lower triangle, as its MatrixMarket file does.
+    A symmetric matrix gives its lower triangle, as its MatrixMarket file does. One that is not
+    square is bipartite.
     """
-    if given.ndim != 2 or given.shape[0] != given.shape[1]:
-        raise EmbedgraphError(f"a sparse matrix of edges must be square, not {given.shape}")
+    is_square = given.ndim == 2 and given.shape[0] == given.shape[1]
+    if given.ndim != 2 or not (is_square or bipartite is not False):
+        raise EmbedgraphError(
+            f"a sparse matrix of one kind of node must be square, not {given.shape}"
+        )
     matrix = given.tocoo()
     ends = np.column_stack([matrix.row, matrix.col])
     if node_count is None:  # SciPy takes the shape from the largest id, unless it is given one.
-        _refuse_unused_rows(ends, matrix.shape[0], MATRIX_AS_NAMES)
-    edges, count = numbered_edges(ends, node_count or matrix.shape[0])
+        _refuse_unused_rows(ends, max(matrix.shape), MATRIX_AS_NAMES)
+    edges, count = numbered_edges(ends, node_count or max(matrix.shape))
     weights = _weights(matrix.data)
+    if bipartite or not is_square:
+        return replace(_two_sides(edges, matrix.shape, MATRIX_SIDES), weights=weights)
     if not distinct_edges(edges[weights > 0], weights[weights > 0], directed=True).symmetric:
         return Graph(np.arange(count), edges, weights)
     is_lower = edges[:, 0] >= edges[:, 1]
     return Graph(np.arange(count), edges[is_lower], weights[is_lower], symmetric=True)
 
 
-def as_graph(given: Any) -> Graph:
-    """From a square SciPy sparse matrix, or a table of source, target and perhaps weight.
+def as_graph(given: Any, bipartite: bool | None = None, columns: str | None = None) -> Graph:
+    """From a networkx graph, a SciPy sparse matrix, a data frame, or an array or list of edges.
 
     In an array of numbers, node i is row i of the result. Any other names, and all those in a data
     frame, are numbered by first appearance.
     """
-    if hasattr(given, "tocoo"):
-        return matrix_graph(given)
+    form = TableFormat(bipartite=bipartite, columns=columns)
     is_frame = hasattr(given, "iloc")
+    if columns is not None and not is_frame:
+        raise SettingError("columns", "applies only to a data frame; leave it out")
+    if hasattr(given, "is_multigraph") and not is_frame:
+        if bipartite:
+            raise SettingError("bipartite", "does not apply to a networkx graph; leave it out")
+        return from_networkx(given)
+    if hasattr(given, "tocoo"):
+        return matrix_graph(given, bipartite=bipartite)
     table = given if is_frame else _as_table(given)
-    if table.ndim != 2 or table.shape[1] not in (2, 3) or not len(table):
+    if (
+        table.ndim != 2
+        or table.shape[1] < 2
+        or (table.shape[1] > 3 and not is_frame)
+        or not len(table)
+    ):
         raise EmbedgraphError(f"edges must have the shape (E, 2) or (E, 3), not {table.shape}")
-    cells = given.iloc if is_frame else table
-    weights = _weights(np.asarray(cells[:, 2])) if table.shape[1] == 3 else None
-    if not is_frame and table.dtype.kind in "iuf":
-        edges, count = numbered_edges(table[:, :2])
-        return Graph(np.arange(count), edges, weights)
-    ends, nodes = _number_frame(cells[:, :2]) if is_frame else _number_names(cells[:, :2])
-    if ends.min() < 0:
-        raise EmbedgraphError(f"edge {ends.argmin() // 2} has a missing end; drop that row")
-    exact = min(map(_exact_below, list(given.dtypes)[:2])) if is_frame else EXACT_INTEGERS
-    if rounded := [name for name in nodes if isinstance(name, float) and abs(name) >= exact]:
-        raise EmbedgraphError(_rounding_problem(rounded[0]))
-    return Graph(nodes, ends.astype(np.uint32).reshape(-1, 2), weights)
+    if is_frame:
+        return _frame_graph(given, form)
+    weights = table[:, 2] if table.shape[1] == 3 else None
+    if table.dtype.kind in "iuf":
+        graph = numbered_graph(table[:, :2], bipartite=bool(bipartite))
+        return replace(graph, weights=None if weights is None else _weights(weights))
+    ends, names = _number_names(table[:, :2])
+    _refuse_rounded(names, EXACT_INTEGERS)
+    return _named_graph(ends.reshape(-1, 2), names, weights, PLAIN_SIDES if bipartite else ())
+
+
+def _frame_graph(frame: Any, form: TableFormat) -> Graph:
+    import pandas as pd
+
+    from embedgraph.api.frames import frame_edges  # Late, since only frames need Arrow.
+
+    found = frame_edges(frame, form)
+    sources = found.sources
+    targets = found.targets[found.has_edge]
+    for end in sources, targets:
+        if end.dtype.kind == "f":
+            _refuse_rounded([float(end.astype("f8").abs().max())], _exact_below(end.dtype))
+    if sources.dtype.kind in "iu" and targets.dtype.kind == "f" and not (targets % 1).any():
+        targets = targets.astype(np.int64)  # pandas holds whole numbers with gaps as floats.
+    # Each row's source comes before its target, if it has one.
+    places = np.r_[2 * np.arange(len(sources)), 2 * np.flatnonzero(found.has_edge) + 1]
+    order = np.argsort(places, kind="stable")
+    numbers, index = pd.concat([sources, targets], ignore_index=True).take(order).factorize()
+    ends = np.full(2 * len(sources), -1)
+    ends[places[order]] = numbers
+    names = index.to_numpy(object)
+    _refuse_rounded(names, EXACT_INTEGERS)
+    weights = None if found.weights is None else np.asarray(found.weights)
+    graph = _named_graph(ends.reshape(-1, 2), names, weights, found.sides)
+    return replace(graph, is_hierarchy=found.is_hierarchy)
+
+
+def _named_graph(
+    ends: np.ndarray, names: np.ndarray, weights: np.ndarray | None, sides: tuple[str, ...]
+) -> Graph:
+    """The graph of (E, 2) numbers of `names`, where -1 is a gap. A row may lack its target."""
+    if ends[:, 0].min() < 0:
+        raise EmbedgraphError(f"edge {ends[:, 0].argmin()} has no source; drop that row")
+    has_edge = ends[:, 1] >= 0
+    if not has_edge.any():
+        raise EmbedgraphError("no row has both a source and a target; check the columns")
+    if sides:
+        ends, names = _parted(ends, names, sides)
+    if weights is not None:
+        weights = _weights(np.where(has_edge, weights, 0))[has_edge]
+    return Graph(names, ends[has_edge].astype(np.uint32), weights, bool(sides), sides)
+
+
+def _parted(
+    ends: np.ndarray, names: np.ndarray, sides: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Number each name anew for each side that it is on, still by first appearance."""
+    is_given = ends >= 0
+    keys, firsts, numbers = np.unique((2 * ends + [0, 1])[is_given], True, True)
+    order = np.argsort(firsts)
+    parted = ends.copy()
+    parted[is_given] = np.argsort(order)[numbers]
+    return parted, np.array([f"{sides[key % 2]}{names[key // 2]}" for key in keys[order]], object)
+
+
+def _refuse_rounded(names: Any, exact_below: float) -> None:
+    if rounded := [name for name in names if isinstance(name, float) and abs(name) >= exact_below]:
+        raise EmbedgraphError(
+            f"the id {rounded[0]!r} is too large for a float to hold exactly, so different nodes "
+            "may have merged; build the table from integer or text columns"
+        )
 
 
 def _as_table(given: Any) -> np.ndarray:
@@ -120,28 +219,19 @@ def _exact_below(dtype: Any) -> float:
     return 2.0 ** (np.finfo(dtype.type).nmant + 1) if dtype.kind == "f" else EXACT_INTEGERS
 
 
-def _rounding_problem(name: float) -> str:
-    return (
-        f"the id {name!r} is too large for a float to hold exactly, so different nodes "
-        "may have merged; build the table from integer or text columns"
-    )
-
-
-def _number_frame(frame: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each end's number, or -1 if it is missing, and the names in order."""
-    import pandas as pd
-
-    columns = pd.concat([frame.iloc[:, 0], frame.iloc[:, 1]], ignore_index=True)
-    ends, names = columns.take(np.arange(len(columns)).reshape(2, -1).T.ravel()).factorize()
-    return ends, names.to_numpy(object)
-
-
 def _number_names(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Like `_number_frame`, without pandas."""
+    """Each cell's number by first appearance, or -1 for a gap, and the names in that order."""
     numbers: dict[Any, int] = {}
     ends = np.array([numbers.setdefault(name, len(numbers)) for name in table.ravel().tolist()])
-    is_missing = np.array([name is None or (name == name) is not True for name in numbers])
-    return np.where(is_missing[ends], -1, ends), np.fromiter(numbers, object)
+    is_name = np.array([name is not None and _equals_itself(name) for name in numbers])
+    renumbered = np.where(is_name, np.cumsum(is_name) - 1, -1)
+    return renumbered[ends], np.fromiter(numbers, object)[is_name]
+
+
+def _equals_itself(name: Any) -> bool:
+    """False for NaN, and for pandas' NA, whose comparisons give NA."""
+    same = name == name
+    return isinstance(same, bool | np.bool_) and bool(same)
 
 
 def _weights(column: np.ndarray) -> np.ndarray:
@@ -158,19 +248,3 @@ def _weights(column: np.ndarray) -> np.ndarray:
             f"edge {row} has the weight {weights[row]}; it must be finite and 0 or more"
         )
     return weights
-
-
-def as_start(initial: Any, freeze: bool, nodes: np.ndarray, dimension: int) -> Start | None:
-    """Starting vectors, from a mapping of some nodes to their vectors."""
-    if initial is None and freeze:
-        raise EmbedgraphError("freeze keeps the starting vectors, so it needs `initial`")
-    if initial is None or not (initial := dict(initial)):
-        return None
-    numbers = {name: number for number, name in enumerate(nodes.tolist())}
-    if strangers := [name for name in initial if name not in numbers]:
-        raise EmbedgraphError(f"{strangers[0]!r} has a starting vector, but is not in the graph")
-    vectors = [np.asarray(vector, np.float64) for vector in initial.values()]
-    if any(vector.shape != (dimension,) or not np.isfinite(vector).all() for vector in vectors):
-        raise EmbedgraphError(f"each starting vector must be {dimension} finite numbers")
-    points = np.array(vectors)
-    return Start(np.array([numbers[name] for name in initial]), points, freeze)

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from embedgraph.api.arguments import as_start
 from embedgraph.api.estimators import GraphEstimator
-from embedgraph.api.graphs import as_graph, as_start
+from embedgraph.api.graphs import as_graph
 from embedgraph.errors import EmbedgraphError
 from embedgraph.geometry import ball_distances, farthest_outside_ball, into_ball
 from embedgraph.poincare.run import run
@@ -23,16 +24,26 @@ class PoincareEmbedding(GraphEstimator, settings=PoincareSettings):
     dimension: int = PoincareSettings.dimension
     method: str = PoincareSettings.method
     child_first: bool = PoincareSettings.child_first
+    bipartite: bool | None = None
     device: str = PoincareSettings.device
     random_state: Any = None
 
-    def fit(self, X: Any, y: None = None, *, initial: Any = None, freeze: bool = False) -> Self:
-        """`X` is a table of child and ancestor, or a sparse matrix with a row for each child.
+    def fit(
+        self,
+        X: Any,
+        y: None = None,
+        *,
+        initial: Any = None,
+        freeze: bool = False,
+        columns: str | None = None,
+    ) -> Self:
+        """`X` is a table, a networkx graph or a sparse matrix of edges from child to ancestor.
 
+        `columns` chooses those of a data frame, as in "2,1".
         `initial` maps some nodes to their starting points; `freeze` keeps those as they are.
         """
         settings = self._settings()
-        graph = as_graph(X)
+        graph = as_graph(X, self.bipartite, columns)
         if start := as_start(initial, freeze, graph.names, settings.dimension):
             if farthest_outside_ball(start.points):
                 raise EmbedgraphError("each starting point must have a norm under 1")

@@ -103,18 +103,28 @@ def check_fields(table: Table, reading: Reading) -> None:
     ):
         raise table.error(
             0,
-            f"{table.column_name(reading.target)} holds lists of nodes, such as {lists[0][:70]!r}; {AS_EDGES}",
+            f"{table.column_name(reading.target)} holds lists of nodes, such as "
+            f"{lists[0][:70]!r}; {AS_EDGES}",
         )
     if reading.is_hierarchy or not table.columns[reading.target].null_count:
         return
     lone = table.filter_rows(table.columns[reading.target].is_null())
     names = sources.union(targets)
+    with_edges = table.filter_rows(table.columns[reading.target].is_valid())
+    sources_of_edges = set(with_edges.sample(reading.source))
     for row, text in enumerate(lone.sample(reading.source)):
+        if reading.weight is not None and text in sources_of_edges:
+            raise lone.error(
+                row,
+                f"{table.column_name(reading.target)} is empty in {lone.row_text(row)}, though "
+                "other lines give this node edges; fill it in, or remove the line",
+            )
         pieces = re.split(r"[\t ,;]+", text)
         if len(pieces) > 1 and text not in targets and not names.isdisjoint(pieces):
             raise lone.error(
                 row,
-                f"{lone.row_text(row)} is not split as the other lines are; use the same separator on every line",
+                f"{lone.row_text(row)} is not split as the other lines are; "
+                "use the same separator on every line",
             )
 
 

@@ -15,7 +15,9 @@ from embedgraph.files.formats import TableFormat
 from embedgraph.files.tables import column_words as words
 from embedgraph.files.tables.evidence import Column, columns_of
 from embedgraph.files.tables.table import Table
+from embedgraph.graph.graph import PLAIN_SIDES
 
+NO_PARENT = ("NULL", "null", "Null", "\\N", "None", "NA", "N/A", "NaN", "nan", "-")
 MOST_READINGS_SHOWN = 3
 FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
 RELATION_RATIO = 5  # A numbered relation has this many times fewer values than either end.
@@ -68,14 +70,16 @@ def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
     source, target = ends
     is_bipartite = form.bipartite
     if is_bipartite is None:
-        is_bipartite = not wanted.third_is_weight and _has_two_kinds(sample, ends, columns)
+        may_differ = sample.header is not None or not wanted.third_is_weight
+        is_bipartite = may_differ and _has_two_kinds(sample, ends, columns)
     headings = [end.heading.strip("# ") for end in ends]
-    names = headings if all(headings) and headings[0] != headings[1] else ["left", "right"]
+    are_headed = all(headings) and headings[0] != headings[1]
+    sides = tuple(f"{heading}:" for heading in headings) if are_headed else PLAIN_SIDES
     return Reading(
         source.index,
         target.index,
-        weight and weight.index,
-        tuple(f"{name}:" for name in names) if is_bipartite else (),
+        weight.index if weight else None,
+        sides if is_bipartite else (),
         is_named,
         bool(
             words.words_in(source.heading) & words.CHILD_WORDS
@@ -203,7 +207,9 @@ def _weight(
         many_zeros = numbers is not None and (numbers == 0).sum() > max(
             MOST_ZERO_WEIGHTS * len(numbers), 1
         )
-        if len(doubtful) == 1 and not (many_zeros and doubtful[0].is_whole):
+        # Numbered triples give their relation last, and number it from 0.
+        is_relation = many_zeros and all(column.is_whole for column in (*ends, doubtful[0]))
+        if len(doubtful) == 1 and not is_relation:
             return doubtful[0]
     if not doubtful:
         return None

@@ -15,9 +15,11 @@ from embedgraph.files import edge_checks as checks
 from embedgraph.files import taxonomy_paths as paths
 from embedgraph.files.arrow import as_numpy, text_array
 from embedgraph.files.banners import read_banner
-from embedgraph.files.edge_columns import Reading, Wanted, as_setting, choose_reading
+from embedgraph.files.edge_columns import NO_PARENT, Reading, Wanted, as_setting, choose_reading
 from embedgraph.files.formats import TableFormat
+from embedgraph.files.graphs import named_graph
 from embedgraph.files.numbering import number_names
+from embedgraph.files.parquet import parquet_table
 from embedgraph.files.reading import as_lines, read_bytes
 from embedgraph.files.tables.column_words import is_known
 from embedgraph.files.tables.evidence import sample_of
@@ -29,7 +31,6 @@ from embedgraph.limits import MAX_EDGES, MAX_NODES
 
 log = logging.getLogger(__name__)
 
-NO_PARENT = ("NULL", "null", "Null", "\\N", "None", "NA", "N/A", "NaN", "nan", "-")
 DOUBLE_COLONS = re.compile(rb"(\w+(::[\w.]+)+\n){2}")  # As in MovieLens's ratings.dat.
 
 
@@ -54,6 +55,11 @@ def read_edges(path: str, form: TableFormat, **wanted: bool) -> Graph:
 def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
     """Return the graph and how it was read. All that was parsed is freed on return."""
     data = read_bytes(path)
+    if (table := parquet_table(path, data)) is not None:
+        del data
+        return _from_table(table, form, wanted)
+    if graph := named_graph(path, data, form, wanted.target_first, weighted=wanted.weighted):
+        return graph, []
     text = as_lines(path, data, form.encoding)
     del data
     if form.separator is None and not form.chosen_columns and paths.holds_bare_paths(text):
@@ -79,8 +85,8 @@ def _from_rows(rows: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, l
     checks.check_comments(table)
     graph, how = _from_table(table, form, wanted)
     if table.header is not None and table.lines[0] > rows.lines[0]:
-        hint = [" (", Setting("header", False), " reads it as data)"] * (form.header is None)
-        how = [f"took line {rows.lines[0]} as a header", *hint, "; ", *how]
+        hint: list[Part] = [" (", Setting("header", False), " reads it as data)"]
+        how = [f"took line {rows.lines[0]} as a header", *hint * (form.header is None), "; ", *how]
     return graph, how
 
 
@@ -109,8 +115,10 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
             raise table.error(0, problem, *GIVE_HEADER)
     if not (reading.is_named or wanted.is_part):
         checks.check_connected(table, reading, graph.edges, graph.node_count)
-    symmetric = banner.symmetric or bool(reading.sides)
-    return replace(graph, symmetric=symmetric), _described(table, reading)
+    how = _described(table, reading)
+    if without := len(table) - len(graph.edges):
+        how.append(f"{without:,} rows give a node without a target; ")
+    return replace(graph, symmetric=banner.symmetric or bool(reading.sides)), how
 
 
 def _may_begin_with_header(table: Table, reading: Reading, graph: Graph, wanted: Wanted) -> bool:

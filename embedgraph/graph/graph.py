@@ -12,6 +12,10 @@ from embedgraph.graph.adjacency import both_ways
 
 log = logging.getLogger(__name__)
 
+# How the names of a bipartite graph's sources and targets begin, where no headings say.
+PLAIN_SIDES = ("left:", "right:")
+MATRIX_SIDES = ("row:", "column:")
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -10,10 +10,9 @@ from embedgraph.files.arrow import as_arrow
 from embedgraph.files.graphs.request import Request, decimal_names, names_of_sides
 from embedgraph.files.matrix_market import is_matrix_market, read_matrix_market, whole_matrix
 from embedgraph.files.sparse_matrices import read_matlab, read_npz
-from embedgraph.graph.graph import Graph
+from embedgraph.graph.graph import MATRIX_SIDES, Graph
 from embedgraph.limits import MAX_NODES
 
-SIDES = ("row:", "column:")
 # Isolated nodes cost a row of vectors each. Past both of these bounds the size must be wrong.
 NODES_ALWAYS_ALLOWED = 250_000
 MOST_NODES_PER_ENTRY = 20
@@ -115,7 +114,7 @@ def _graph(
     The nodes are in order of first appearance if `renumber`, or else in the matrix's order.
     """
     node_count = _node_count(request, matrix)
-    sides = SIDES if _is_bipartite(request, matrix) else ()
+    sides = MATRIX_SIDES if _is_bipartite(request, matrix) else ()
     targets = matrix.col + matrix.shape[0] if sides else matrix.col
     if renumber:
         edges, order = request.renumbered(matrix.row, targets, node_count)

@@ -41,7 +41,7 @@ def write_edges(
 
     # A first line that shares no node with the others, while they do, would be doubted as a header.
     lone = lone_lines(edges) if len(edges) else [False]
-    is_first_alone = lone[0] and np.mean(lone) < 0.5
+    is_first_alone = bool(lone[0] and np.mean(lone) < 0.5)
     _write_unambiguously(stream, len(edges), 1, lines, weights is not None, is_first_alone)
 
 

@@ -1,0 +1,55 @@
+"""The columns of a data frame that hold its edges, chosen as those of a file are."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embedgraph.files.arrow import text_column
+from embedgraph.files.edge_columns import NO_PARENT, Wanted, choose_reading
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.tables.evidence import MOST_COLUMNS, sampled_runs
+from embedgraph.files.tables.layout import Layout
+from embedgraph.files.tables.table import Table
+
+
+class FrameEdges(NamedTuple):
+    sources: Any  # Two series of names.
+    targets: Any
+    has_edge: np.ndarray  # False for a row that only names a node.
+    weights: Any  # A series, or None.
+    sides: tuple[str, ...]
+    is_hierarchy: bool
+
+
+def frame_edges(frame: Any, form: TableFormat) -> FrameEdges:
+    """Without headings, two or three columns are the source, the target and the weight."""
+    header = [heading if isinstance(heading, str) else "" for heading in frame.columns]
+    if not any(header) and len(header) <= 3 and not form.chosen_columns:
+        form = TableFormat(columns=f"1-{len(header)}", bipartite=bool(form.bipartite))
+    wanted = Wanted(weighted=True, third_is_weight=True)
+    reading = choose_reading(_sample(frame, header), form, wanted)
+    sources = frame.iloc[:, reading.source]
+    targets = frame.iloc[:, reading.target]
+    has_edge = targets.notna()
+    if reading.is_hierarchy:
+        has_edge &= ~targets.isin([*NO_PARENT, "", "-1", -1]) | targets.isin(sources)
+    weights = None if reading.weight is None else frame.iloc[:, reading.weight]
+    return FrameEdges(
+        sources, targets, has_edge.to_numpy(), weights, reading.sides, reading.is_hierarchy
+    )
+
+
+def _sample(frame: Any, header: list[str]) -> Table:
+    """Some of the rows as text, in which row i of the frame stands on line i."""
+    rows = np.concatenate([np.arange(*run.indices(len(frame))) for run in sampled_runs(len(frame))])
+    columns = []
+    for _, column in frame.iloc[rows, :MOST_COLUMNS].items():
+        fields = zip(column.tolist(), column.isna().tolist(), strict=True)
+        columns.append(text_column(None if is_gap else _as_text(field) for field, is_gap in fields))
+    layout = Layout(",", [], len(columns))
+    return Table("edges", layout, columns, range(len(frame)), header if any(header) else None)
+
+
+def _as_text(field: Any) -> str:
+    """A field as text that Arrow can hold, which a lone surrogate is not."""
+    return str(field).encode(errors="backslashreplace").decode()
