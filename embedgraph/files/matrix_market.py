@@ -148,10 +148,10 @@ def _stored_values(sizes: list[int], symmetry: str) -> int:
 
 
 def _plain_numbers(path: str, data: bytes, start: int) -> bytes:
-    """Return the file with only numbers from `start` on, and without decimal commas."""
-    if not _holds_stray_byte(np.frombuffer(data, np.uint8, offset=start)):
+    """Return the file with only numbers from `start` on, in the form that SciPy reads."""
+    if not _holds_stray_byte(np.frombuffer(data, np.uint8, offset=start - 1)):
         return data
-    entries = _with_line_feeds(data[start:])
+    entries = _with_line_feeds(data[start:]).replace(b" +", b" ").replace(b"\t+", b"\t")
     if b"," in entries:
         if re.match(rb"\s*+\d++,", entries):
             entries = entries.replace(b",", b" ")
@@ -170,13 +170,17 @@ def _plain_numbers(path: str, data: bytes, start: int) -> bytes:
 
 @kernel
 def _holds_stray_byte(text: np.ndarray) -> bool:
-    """Return whether any byte is not in NUMBER_BYTES. With no branches, the loop is vectorised."""
+    """Return whether a byte after the first is not in NUMBER_BYTES, or is a number's leading +.
+
+    The loop has no branches, so that it is vectorised.
+    """
     found = False
-    for index in range(len(text)):
-        byte = text[index]
+    for index in range(len(text) - 1):
+        byte = text[index + 1]
         is_digit = (byte >= ord("0")) & (byte <= ord("9"))
         is_blank = (byte == ord(" ")) | (byte == ord("\t")) | (byte == ord("\n"))
-        is_mark = (byte == ord("+")) | (byte == ord("-")) | (byte == ord("."))
+        is_inner_plus = (byte == ord("+")) & (text[index] > ord(" "))
+        is_mark = is_inner_plus | (byte == ord("-")) | (byte == ord("."))
         found |= not (is_digit | is_blank | is_mark | (byte == ord("e")) | (byte == ord("E")))
     return found
 

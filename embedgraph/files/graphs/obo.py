@@ -67,6 +67,8 @@ def obo_graph(request: Request) -> Graph:
             ends += [numbers.setdefault(term, len(numbers)) for term in (child, parent)]
     if not ends:
         raise request.error("has no is_a or part_of between live terms; use another file")
+    if broken := [term for term in numbers if "\n" in term or "\r" in term]:
+        raise request.error(f"has a line break in the id {shorten(broken[0])}; mend it")
     left_out["obsolete terms"] = len(obsolete)
     left_out["terms with no is_a or part_of link"] = len(terms - obsolete - numbers.keys())
     if counts := [f"{count:,} {what}" for what, count in left_out.items() if count]:
@@ -124,6 +126,7 @@ def _frames(request: Request, text: str) -> Iterator[Any]:
 
 
 def _name(identifier: Any) -> str:
-    """Return one of fastobo's identifiers as text, without escapes unless they hide a line end."""
-    text = str(identifier)
-    return re.sub(r"\\([^nrf])", r"\1", text) if "\\" in text else text
+    """Return one of fastobo's identifiers as text without escapes."""
+    if hasattr(identifier, "prefix"):
+        return f"{identifier.prefix}:{identifier.local}"
+    return str(identifier)
