@@ -13,6 +13,7 @@ from embedgraph.errors import EmbedgraphError, Message, Part, Setting, SettingEr
 from embedgraph.files.arrow import Names, as_numpy, first_true, holds_byte, text_array
 from embedgraph.files.banners import Banner, matrix_entries, read_banner
 from embedgraph.files.formats import TableFormat
+from embedgraph.files.graphs import named_graph
 from embedgraph.files.numbering import number_names
 from embedgraph.files.obo import is_obo, obo_edges
 from embedgraph.files.reading import as_lines, read_bytes
@@ -65,7 +66,11 @@ def _read(
     path: str, form: TableFormat, weighted: bool, order: slice, third_is_weight: bool
 ) -> Graph:
     """Read the graph. The parsed table is freed on return, so its memory can then be released."""
-    text = as_lines(path, read_bytes(path), form.encoding)
+    data = read_bytes(path)
+    if named := named_graph(path, data, form, order.step == -1, weighted=weighted):
+        return named
+    text = as_lines(path, data, form.encoding)
+    del data
     if is_obo(text):
         terms = [
             pa.chunked_array([text_array(end)]) for end in zip(*obo_edges(path, text), strict=True)
