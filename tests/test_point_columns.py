@@ -11,6 +11,7 @@ from embedgraph.files import point_tables
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.labels import read_labels
 from embedgraph.files.points import read_points
+from embedgraph.files.tables.numeric_rows import split_numbers
 from embedgraph.files.tables.typed import TypedTable
 from embedgraph.files.vectors import read_vectors
 
@@ -202,3 +203,22 @@ def test_without_a_header_the_labels_are_asked_for():
 @pytest.mark.parametrize("header", [",node,label", ",gene,kind"])
 def test_an_index_is_not_a_label(header):
     assert labels(f"{header}\n{LABEL_ROWS}") == (["ash", "elm", "rye", "oat"], ["tree", "grass"])
+
+
+def test_converted_numbers_are_pythons_to_the_bit(rng):
+    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-300, 300, 20_000)
+    values[::2] = rng.normal(size=10_000)
+    fields = [f"{x:{form}}" for form in ("", ".18e", ".6f", ".19g", ".22E") for x in values]
+    fields += [f"{2**53 + step}{end}" for step in range(9) for end in ("", ".001", "0e-1")]
+    fields += [f"{2.0**power:.{digits}e}" for power in range(-900, 900) for digits in (15, 18)]
+    fields += ["-0", "-0.0", "0e999", "+1", ".5", "5.", "5e-324", "007", "9" * 19, "9" * 20]
+    fields += ["9" * 20 + ".", "9" * 19 + ".9", "0." + "9" * 20, "0.000" + "9" * 19]
+    rows = np.frombuffer("".join(f"a,{field}\n" for field in fields).encode(), np.uint8)
+    numbers, _ = split_numbers(rows, ",", False, np.array([False, True]))
+    assert numbers.tobytes() == np.array(list(map(float, fields))).tobytes()
+
+
+@pytest.mark.parametrize("field", ["", "-", ".", "1e", "1e+", "1.2.3", "1x", "1e999", "nan", "1,2"])
+def test_anything_else_is_left_to_the_parser_of_text(field):
+    rows = np.frombuffer(f"a,1\nb,{field}\n".encode(), np.uint8)
+    assert split_numbers(rows, ",", False, np.array([False, True])) is None

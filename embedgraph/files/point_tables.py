@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
-from embedgraph.errors import Part, Setting
-from embedgraph.files.arrow import as_numpy, holds_byte, text_array
+from embedgraph.errors import EmbedgraphError, Part, Setting
+from embedgraph.files.arrow import as_arrow, text_array
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.point_columns import is_id_heading
-from embedgraph.files.tables.csv_parser import parse_csv
 from embedgraph.files.tables.header import (
     GIVE_HEADER,
     first_of_sequence,
@@ -23,9 +21,10 @@ from embedgraph.files.tables.header import (
 )
 from embedgraph.files.tables.layout import SAMPLE_LINES, Layout, find_layout
 from embedgraph.files.tables.numerals import has_fractions, is_number
+from embedgraph.files.tables.numeric_rows import split_numbers
 from embedgraph.files.tables.spacing import StrayQuoteError, tidy_rows
-from embedgraph.files.tables.table import BLOCK_BYTES, Table, parse_rows
-from embedgraph.files.tables.typed import TypedTable, is_numeric
+from embedgraph.files.tables.table import Table, parse_rows
+from embedgraph.files.tables.typed import TypedTable
 from embedgraph.files.vector_columns import is_vector_text, unwrap_vectors
 from embedgraph.limits import EXACT_INTEGERS
 
@@ -96,13 +95,13 @@ def _has_headed_vectors(text: bytes, layout: Layout) -> bool:
 def _with_numbers_parsed(
     path: str, text: bytes, layout: Layout, form: TableFormat | None
 ) -> Table | None:
-    """Parse a large table faster, by having Arrow convert the columns that a sample shows numeric.
+    """Parse a large table faster, by converting at once the columns that a sample shows numeric.
 
     Returns None for anything irregular, which the parser of text reads or reports.
     """
     start = _after_lines(text, 0, len(layout.preamble))
     stop = _after_lines(text, start, SAMPLE_LINES + 1)
-    if len(text) - stop < LEAST_BYTES_PARSED_DIRECTLY or layout.separator == ";":
+    if len(text) - stop < LEAST_BYTES_PARSED_DIRECTLY or layout.separator not in ",\t |":
         return None
     sample = parse_rows(path, text[:stop], layout)
     first_row = sample.row(0)
@@ -113,19 +112,8 @@ def _with_numbers_parsed(
     ]:
         return None
     start = _after_lines(text, start, is_headed)
-    padding = set(b' \t"') - set(layout.separator.replace(" ", "").encode())
-    rows, quoting = np.frombuffer(text, np.uint8)[start:], False
-    if is_padded := any(byte in text[start:stop] for byte in padding):
-        quoting = layout.quoting and text.find(b'"', start) >= 0
-        try:
-            rows = tidy_rows(text, start, layout.separator, quoting)
-        except StrayQuoteError:
-            return None
-    columns = _parse_directly(rows, layout.separator, quoting, len(sample.columns), typed)
-    if columns is None:
-        return None
-    texts = [column for column in columns if not is_numeric(column)]
-    if not is_padded and any(holds_byte(column, byte) for column in texts for byte in padding):
+    is_numeric = np.isin(np.arange(len(sample.columns)), typed)
+    if (columns := _parse_directly(path, text, start, layout, is_numeric)) is None:
         return None
     # A header's words may occur in later rows, which makes it a row itself.
     words = text_array(field for field in first_row if field and not is_number(field))
@@ -167,31 +155,29 @@ def _columns_of_plain_numbers(sample: Table) -> list[int]:
 
 
 def _parse_directly(
-    rows: np.ndarray, separator: str, quoting: bool, width: int, typed: list[int]
+    path: str, text: bytes, start: int, layout: Layout, is_numeric: np.ndarray
 ) -> list[Any] | None:
-    """Parse rows with float64 in the `typed` columns. Return None if they do not fit."""
-    names = list(map(str, range(width)))
-    types = dict.fromkeys(names, pa.string()) | {names[at]: pa.float64() for at in typed}
+    """Parse the rows from `start` on, with float64 in the flagged columns, or else return None."""
+    quoting = layout.quoting and text.find(b'"', start) >= 0
     try:
-        columns: list[Any] = parse_csv(
-            rows,
-            csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
-            csv.ConvertOptions(
-                check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
-            ),
-            delimiter=separator,
-            quote_char='"' if quoting else False,
-            ignore_empty_lines=False,  # So that a row's index gives its line number.
-        ).columns
-    except pa.ArrowInvalid:
+        rows = tidy_rows(text, start, layout.separator, quoting)
+    except StrayQuoteError:
         return None
-    if any(columns[at].null_count for at in typed) or columns[0].null_count:
+    if (parts := split_numbers(rows, layout.separator, quoting, is_numeric)) is None:
         return None
-    for at in typed:
-        is_whole = columns[at][0].as_py().is_integer()
-        if is_whole and abs(as_numpy(columns[at])).max() >= EXACT_INTEGERS:
-            return None
-    return columns
+    numbers, lines = parts
+    wholes = numbers[numbers[:, 0] == np.floor(numbers[:, 0])]
+    if wholes.size and max(-wholes.min(), wholes.max()) >= EXACT_INTEGERS:
+        return None  # They may have been rounded.
+    width = len(is_numeric) - len(numbers)
+    try:
+        texts = parse_rows(path, lines, Layout(layout.separator, [], width, quoting))
+    except EmbedgraphError:
+        return None
+    if (len(texts), len(texts.columns)) != (numbers.shape[1], width):
+        return None
+    sources = iter(texts.columns), (pa.chunked_array([as_arrow(column)]) for column in numbers)
+    return [next(sources[flag]) for flag in is_numeric.tolist()]
 
 
 def _refuse_line_of_sizes(table: Table, has_settings: bool) -> None:
