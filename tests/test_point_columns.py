@@ -114,6 +114,14 @@ def test_whole_numbered_measurements_are_read(header, rng):
         assert points(content) == (None, values.tolist())
 
 
+def test_a_label_after_pixels_and_an_index_before_a_grid_are_noticed():
+    digits = datasets.load_digits(as_frame=True).frame.to_csv(index=False, header=False)
+    assert offers(points, digits) == [{"columns": "1-64"}, {"columns": "1-65"}]
+    grid = pd.DataFrame(np.ndindex(10, 10))
+    assert points(grid.to_csv(header=False, index=False))[1] == grid.to_numpy().tolist()
+    assert offers(points, grid.to_csv(header=False)) == [{"row_names": True}, {"row_names": False}]
+
+
 def test_a_missing_number_does_not_make_a_column_names():
     content = "12,0.5\n7,1.5\nn/a,2.5\n31,3.5\n"
     assert offers(points, content) == [{"row_names": True}]

@@ -121,7 +121,13 @@ def _name_column(table: Table, form: TableFormat | None, chosen: list[int]) -> i
         if at and heading and at not in chosen and is_id_heading(heading)
         if heading.lower() != "row" and _could_be_names(table, at)
     ]
-    named = [at for at in headed if is_name_heading(_heading(table, at) or "")]
+    named = [
+        at
+        for at in headed
+        if is_name_heading(heading := _heading(table, at) or "")
+        # A table of word counts may well have a column for the word "name".
+        if "id" in heading.lower() or not table.holds_numbers(at) or _is_distinct(table, at)
+    ]
     if _begins_with_row_numbers(table):  # They give way to real names.
         for at in named + headed:
             if not is_index_heading(_heading(table, at) or "") and _is_distinct(table, at):
@@ -311,8 +317,10 @@ def _measurements(
             by_rows.add(0)
     kept = [at for at in range(len(columns)) if at not in by_rows & by_heading]
     doubtful = sorted(by_rows ^ by_heading)
-    if len(doubtful) == len(kept):  # Nothing else could be the coordinates.
-        return kept or list(range(len(columns)))
+    if not kept:  # Something must be the coordinates.
+        kept = doubtful = list(range(len(columns)))
+    if len(doubtful) == len(kept):
+        doubtful = doubtful[:-1]
     if doubtful and form:
         raise _doubt(table, [columns[at] for at in kept], [columns[at] for at in doubtful], values)
     if doubtful:

@@ -4,6 +4,7 @@ There are two witnesses, the rows and the heading. `coordinates.py` weighs them.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -106,7 +107,13 @@ def _odd_among_wholes(values: np.ndarray, columns: dict[int, np.ndarray]) -> Ite
     distinct = [at for at, (found, _) in tallies.items() if len(found) == len(columns[at])]
     others = [abs(tallies[at][0]).max() for at in columns if at not in distinct]
     ids = [at for at in distinct if _is_like_ids(values[:, at], max(others, default=np.inf))]
-    classes = [at for at, tally in tallies.items() if _is_like_classes(*tally)]
+    # Pixels, ratings and grids may be evenly spread too, but several columns share their range.
+    peaks = Counter(found[-1] for found, _ in tallies.values())
+    classes = [
+        at
+        for at, (found, counts) in tallies.items()
+        if _is_like_classes(found, counts) and peaks[found[-1]] <= max(1, len(columns) // 4)
+    ]
     for odd in ids, classes:
         if len(odd) <= 2 and len(odd) < len(columns):
             yield from odd
