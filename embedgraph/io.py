@@ -1,7 +1,7 @@
 """The readers and writers that the commands use, for Python programs.
 
 `read_edges` and `read_points` take the table settings as keywords: `columns`, `header`, `separator`
-and `encoding`. `read_points` also takes `row_names`.
+and `encoding`. `read_edges` also takes `bipartite`, and `read_points` takes `row_names`.
 """
 
 import os

@@ -52,7 +52,7 @@ def test_repeats_loops_and_components_are_reported(command):
     log = train(command, "cycle-loop-repeat.tsv")
     assert "1 lines repeat an earlier edge" in log
     assert "3 components; the largest has 5 of 8 nodes" in log
-    assert "seen only in self-loops, such as 'dorrel'" in log
+    assert "have no edge to another, such as 'dorrel'" in log
     assert "components" not in train(command, "long-names.tsv")
 
 

@@ -43,7 +43,7 @@ def test_a_commands_page_names_its_flags_and_no_others(name):
     elsewhere = flags_named(
         "".join(
             (ROOT / "docs" / page).read_text()
-            for page in ("files.md", "clusters.md", "cuda.md", "../README.md")
+            for page in ("files.md", "runs.md", "clusters.md", "cuda.md", "../README.md")
         )
     )
     assert named <= {"h"}.union(*flags)

@@ -236,6 +236,8 @@ def _weights(table: Table, reading: Reading) -> np.ndarray:
 def reads_as_written(text: bytes, weighted: bool) -> bool:
     """Return whether these tab-separated edges would all be read as they are, with no settings."""
     try:
+        if named_graph("", text, TableFormat(), False):
+            return False
         rows = _parsed("", text, TableFormat())
         graph, _ = _from_rows(rows, TableFormat(), Wanted(weighted=True, is_part=True))
     except EmbedgraphError:

@@ -40,7 +40,7 @@ def _components(graph: Graph) -> str | None:
         return None
     note = f"The graph has {count} components; the largest has {sizes.max()} of {len(sizes)} nodes."
     if len(alone := np.flatnonzero(sizes == 1)):
-        note += f" {len(alone)} nodes are seen only in self-loops, such as {graph.shown(alone[0])}."
+        note += f" {len(alone)} nodes have no edge to another, such as {graph.shown(alone[0])}."
     return note
 
 

@@ -16,6 +16,7 @@ from embedgraph.limits import MAX_NODES
 # Isolated nodes cost a row of vectors each. Past both of these bounds the size must be wrong.
 NODES_ALWAYS_ALLOWED = 250_000
 MOST_NODES_PER_ENTRY = 20
+FEWEST_LISTED_DISTANCES = 30  # Fewer weights may be in order by chance.
 
 
 def market_graph(request: Request) -> Graph:
@@ -56,12 +57,39 @@ def _stored_graph(request: Request, matrix: Any, first_name: int) -> Graph:
     _node_count(request, matrix)
     with np.errstate(all="ignore"):
         matrix = sparse.coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
+    if len(request.form.chosen_columns) < 3 and _lists_neighbors(matrix):
+        return _neighbor_graph(request, matrix, first_name)
     symmetric = not _is_bipartite(request, matrix) and not (matrix != matrix.T).nnz
     if symmetric:
         matrix = sparse.tril(matrix)
     request.note(f"its nodes are named by their index, from {first_name}")
     weights = _weights(request, matrix, first_name)
     return _graph(request, matrix, weights, first_name, symmetric=symmetric, renumber=False)
+
+
+def _lists_neighbors(matrix: Any) -> bool:
+    """Return whether all rows hold equally many values in rising order, as distances are listed."""
+    rows = matrix.shape[0]
+    count, rest = divmod(matrix.nnz, max(rows, 1))
+    if rest or count < 2 or matrix.nnz < FEWEST_LISTED_DISTANCES:
+        return False
+    steps = np.diff(matrix.data.reshape(rows, count))
+    are_even = (matrix.row.reshape(rows, count) == np.arange(rows)[:, None]).all()
+    return bool(are_even and (steps >= 0).all() and (steps > 0).any(axis=1).mean() > 0.5)
+
+
+def _neighbor_graph(request: Request, matrix: Any, first_name: int) -> Graph:
+    """Return an edge from each point to each of its neighbours. A distance is no weight."""
+    from scipy import sparse
+
+    request.note(
+        f"lists neighbours by distance, so its values are not weights; its nodes are named by "
+        f"their index, from {first_name}"
+    )
+    is_kept = (matrix.row != matrix.col) | _is_bipartite(request, matrix)
+    ends = matrix.row[is_kept], matrix.col[is_kept]
+    links = sparse.coo_array((matrix.data[is_kept], ends), matrix.shape)
+    return _graph(request, links, None, first_name, symmetric=False, renumber=False)
 
 
 def _is_bipartite(request: Request, matrix: Any) -> bool:

@@ -45,7 +45,7 @@ class Request:
 
     @property
     def bipartite(self) -> bool | None:
-        return getattr(self.form, "bipartite", None)
+        return self.form.bipartite
 
     @property
     def without_weights(self) -> tuple[Part, ...]:
@@ -112,8 +112,6 @@ class Request:
             raise self.error("holds no edges; use another file")
         if len(self.form.chosen_columns) == 3 and self.weighted and graph.weights is None:
             raise self.error("holds no weights; ", *self.without_weights)
-        if graph.sides:
-            self.note(f"is bipartite, so its names begin with {' and '.join(graph.sides)}")
         if renumber:
             edges, order = self.renumbered(graph.edges[:, 0], graph.edges[:, 1], graph.node_count)
             graph = replace(graph, names=graph.names.take(as_arrow(order)), edges=edges)

@@ -6,7 +6,7 @@ from embedgraph.files.graphs.request import Request
 
 AS_GRAPHML = "export it as GraphML"
 RDF_REMEDY = (
-    "convert an ontology with `robot convert --input FILE --output FILE.obo`, or load it with "
+    "convert an ontology with `robot convert -i FILE -o FILE.obo`, or load it with "
     "rdflib and save the subjects and objects that you want as CSV"
 )
 TREE_REMEDY = (
