@@ -1,0 +1,253 @@
+"""Which columns of a table are read as its edges: the right ones, or none until the user says."""
+
+import ast
+import csv
+import io
+import re
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT, run, write
+from scipy import sparse
+
+from embedgraph import LINE, FirstOrderLINE, PoincareEmbedding
+from embedgraph.api.graphs import as_graph
+from embedgraph.errors import EmbedgraphError
+from embedgraph.files.edges import read_edges
+from embedgraph.files.formats import TableFormat
+from embedgraph.files.vectors import read_vectors
+
+MISREAD = ROOT / "tests" / "misread"
+
+
+def read(path, **form):
+    return read_edges(str(path), TableFormat(**form), weighted=True)
+
+
+def named_edges(graph):
+    names = [graph.name(node) for node in range(graph.node_count)]
+    return [(names[source], names[target]) for source, target in graph.edges]
+
+
+def offered(error):
+    """Each keyword that an error offers, as Python would read it if it were typed."""
+    found = re.findall(r"(\w+)=(True|False|'[^']*')", str(error))
+    return [{name: ast.literal_eval(value)} for name, value in found]
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "edges", "first", "weights"),
+    [
+        ("triples-numeric-ids.tsv", 5, 4, "00500101 00500100", None),
+        ("numeric.sif", 4, 4, "101 102", None),
+        ("plain.sif", 4, 4, "alvorn belmick", None),
+        ("kgx.tsv", 4, 4, "X:1 X:2", None),
+        ("id-name-parent.csv", 5, 4, "20 10", None),
+        ("id-parent-name.csv", 5, 4, "20 10", None),
+        ("pandas-filtered.csv", 4, 4, "11 12", None),
+        ("pandas-default.csv", 4, 4, "11 12", None),
+        ("string-export.tsv", 3, 3, "QLT1 BRN2", [0.9, 0.5, 0.7]),
+        ("u-v-time.csv", 4, 4, "alvorn belmick", None),
+        ("unix-times.txt", 4, 4, "alvorn belmick", None),
+        ("nx-empty-data.txt", 3, 3, "alvorn belmick", None),
+        ("nx-weight.txt", 3, 3, "alvorn belmick", [3, 1, 2]),
+        ("tf-target.tsv", 4, 4, "QLT1 BRN2", None),
+        ("hash-header.tsv", 4, 4, "quillex QLT1", None),
+        ("ratings.csv", 7, 6, "user_id:1 item_id:1", [5, 3, 4, 2, 1, 5]),
+        ("colons.dat", 4, 3, "1 11", [5, 3, 4]),
+        ("empty-parent.csv", 6, 5, "2 1", None),
+        ("null-parent.csv", 6, 4, "3 1", None),
+        ("float-parent.csv", 7, 6, "2 1", None),
+        ("paths.txt", 5, 4, "Tarvels Ombra", None),
+        ("id-and-path.tsv", 5, 4, "Tarvels Ombra", None),
+    ],
+)
+def test_files_that_are_read_with_no_flag(name, nodes, edges, first, weights):
+    graph = read(MISREAD / name)
+    assert (graph.node_count, len(graph.edges)) == (nodes, edges)
+    assert named_edges(graph)[0] == tuple(first.split())
+    assert (None if graph.weights is None else graph.weights.tolist()) == weights
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "nodes", "edges"),
+    [
+        ("time-first.txt", "2,3", 4, 5),
+        ("signed.csv", "1,2", 3, 3),
+        ("count-first.txt", "1,2", 4, 4),
+    ],
+)
+def test_files_whose_error_offers_the_right_reading(name, columns, nodes, edges):
+    with pytest.raises(EmbedgraphError) as caught:
+        read(MISREAD / name)
+    assert offered(caught.value)[0] == {"columns": columns}
+    graph = read(MISREAD / name, columns=columns)
+    assert (graph.node_count, len(graph.edges), graph.weights) == (nodes, edges, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("tree-numbers.txt", "tree number.*each child beside its parent"),
+        ("node-tab-list.txt", "lists of nodes.*one edge to a line"),
+        ("tuples.txt", "a tuple.*one edge to a line"),
+        ("r-matrix.csv", "an adjacency matrix.*save_npz"),
+    ],
+)
+def test_files_that_are_named_with_a_way_to_convert_them(name, message):
+    with pytest.raises(EmbedgraphError, match=message):
+        read(MISREAD / name)
+
+
+def test_the_reading_is_logged_in_one_line(caplog):
+    caplog.set_level("INFO")
+    read(MISREAD / "ratings.csv")
+    (line,) = [text for text in caplog.messages if "ratings.csv" in text]
+    for fact in "line 1 as a header", "'user_id'", "'rating'", "7 nodes and 6 edges", "1 to 5":
+        assert fact in line
+
+
+def test_snaps_comment_makes_a_graph_undirected():
+    assert read(write("g", "# Undirected graph: g.txt\n# FromNodeId\tToNodeId\n1\t2\n")).symmetric
+    assert not read(write("g", "# Directed graph: g.txt\n1\t2\n")).symmetric
+
+
+def test_categories_with_one_last_step_stay_apart():
+    graph = read(write("g", "Toys > Other\nTools, Parts > Other\nTools, Parts > Saws\n"))
+    assert named_edges(graph) == [
+        ("Toys > Other", "Toys"),
+        ("Tools, Parts > Other", "Tools, Parts"),
+        ("Saws", "Tools, Parts"),
+    ]
+
+
+def test_a_neighbour_graphs_distances_are_not_weights(rng):
+    np.save("p.npy", rng.random((40, 3)))
+    for output in "g.npz", "g.tsv":
+        run(f"rsfk-knn -points p.npy -number-neighbors 5 -output-graph {output}")
+    assert sorted(named_edges(read("g.npz"))) == sorted(named_edges(read("g.tsv")))
+    assert read("g.npz").weights is None
+    assert read("g.npz", columns="1,2,3").weights.max() < 3**0.5
+
+
+@pytest.mark.parametrize("command", ["poincare -epochs 2", "poincare", "line -epochs 2"])
+def test_a_node_without_an_edge_gets_a_vector(command):
+    write("g", "id,parent\nroot,\nalone,\na,root\nb,root\nc,a\n")
+    run(f"{command} -graph g -dimension 4 -output-vectors v")
+    vectors = read_vectors("v")
+    assert sorted(vectors.names.to_pylist()) == ["a", "alone", "b", "c", "root"]
+    assert np.isfinite(vectors.values).all()
+
+
+def test_two_kinds_of_node_stay_apart_from_split_to_score(rng):
+    pairs = np.unique(rng.integers(1, 30, (300, 2)), axis=0)
+    np.savetxt("g", pairs, "%d")
+    run("evaluate split --graph g --bipartite 1 --train train --test test")
+    run("line -graph train -dimension 4 -epochs 5 -output v")
+    run("evaluate links --graph g --bipartite 1 --test test --vectors v")
+    expected = {
+        f"{side}:{node}"
+        for pair in pairs
+        for side, node in zip(("left", "right"), pair, strict=True)
+    }
+    assert set(read_vectors("v").names.to_pylist()) == expected
+
+
+HEADINGS = [("source", "target"), ("From", "To"), ("node1", "node2"), ("u", "v"), ("a_id", "b_id")]
+NAMES = ["{}", "n{}", "GO:{:07}", "word {}", "{}00"]
+
+
+def dressed_graph(rng):
+    """A table of a random graph, with its true edges and weights."""
+    size = int(rng.choice([30, 100, 500]))
+    if rng.random() < 0.3:
+        pairs = np.column_stack([np.arange(1, size), rng.integers(np.arange(1, size))])
+    else:
+        pairs = np.unique(rng.integers(size, size=(3 * size, 2)), axis=0)
+    pairs = rng.permutation(pairs) if rng.random() < 0.5 else pairs
+    name = rng.choice(NAMES)
+    ends = [[name.format(node + 1) for node in end] for end in pairs.T]
+    count = len(pairs)
+    weights = [None, rng.integers(1, 6, count), rng.random(count).round(3) + 1][rng.integers(3)]
+    columns = list(zip(HEADINGS[rng.integers(len(HEADINGS))], ends, strict=True))
+    columns += [] if weights is None else [("weight", weights)]
+    extras = [
+        ("timestamp", 1_600_000_000 + rng.integers(10**7, size=count)),
+        ("date", [f"2020-01-{day:02}" for day in rng.integers(1, 29, count)]),
+        ("relation", rng.choice(["likes", "cites", "is_a"], count)),
+        ("note", [f"x{rng.integers(10**9)}y" for _ in range(count)]),
+    ]
+    for at in rng.choice(len(extras), rng.choice([0, 0, 1, 2]), replace=False):
+        columns.insert(rng.integers(len(columns) + 1), extras[at])
+    has_header = rng.random() < 0.6
+    if has_header and columns[0][0] in ("source", "From") and rng.random() < 0.5:
+        columns = [columns[at] for at in rng.permutation(len(columns))]
+    if rng.random() < 0.25:
+        columns.insert(0, ("", np.arange(count) + rng.integers(2)))
+    rows = list(zip(*(values for _, values in columns), strict=True))
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=str(rng.choice(list("\t,; "))), lineterminator="\n")
+    writer.writerows([[heading for heading, _ in columns]] * has_header + rows)
+    return text.getvalue(), list(zip(*ends, strict=True)), weights
+
+
+def reading_of_dressed_graph(seed):
+    """Return "read" or "refused", after checking that no other graph came back."""
+    text, edges, weights = dressed_graph(np.random.default_rng(seed))
+    try:
+        graph = read(write("g", text))
+    except EmbedgraphError:
+        return "refused"
+    assert named_edges(graph) == edges, text[:200]
+    assert np.array_equal(graph.weights, weights), text[:200]
+    return "read"
+
+
+def test_a_graph_in_random_dress_comes_back_or_is_refused():
+    readings = [reading_of_dressed_graph(seed) for seed in range(600)]
+    assert readings.count("read") > 0.8 * len(readings)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["kgx.tsv", "id-name-parent.csv", "pandas-filtered.csv", "u-v-time.csv", "ratings.csv"]
+    + ["empty-parent.csv", "null-parent.csv"],
+)
+def test_a_frame_and_parquet_are_read_as_the_file_is(name):
+    frame = pd.read_csv(MISREAD / name, sep="\t" if name.endswith(".tsv") else ",")
+    frame.to_parquet("g.parquet")
+    expected = read(MISREAD / name)
+    for graph in as_graph(frame), read("g.parquet"):
+        assert named_edges(graph) == named_edges(expected)
+        assert (graph.node_count, graph.sides) == (expected.node_count, expected.sides)
+        assert np.array_equal(graph.weights, expected.weights)
+
+
+def test_a_frames_headings_or_columns_give_the_direction():
+    frame = pd.DataFrame({"parent": list("rraa"), "child": list("abcd")})
+    assert named_edges(as_graph(frame))[0] == ("a", "r")
+    assert named_edges(as_graph(frame, columns="1,2"))[0] == ("r", "a")
+    model = PoincareEmbedding().fit(frame)
+    assert model.nodes_[np.linalg.norm(model.embedding_, axis=1).argmin()] == "r"
+
+
+def test_the_classes_take_networkx_graphs():
+    graph = nx.karate_club_graph()
+    graph.add_node("alone")
+    model = LINE(dimension=4, epochs=20).fit(graph)
+    assert model.nodes_.tolist() == list(graph)
+    matrix = nx.to_scipy_sparse_array(graph)
+    assert np.array_equal(model.embedding_, LINE(dimension=4, epochs=20).fit_transform(matrix))
+
+
+def test_the_classes_take_two_kinds_of_node():
+    pairs = np.array([[0, 0], [0, 1], [1, 1], [1, 2]])
+    matrix = sparse.coo_array((np.ones(4), pairs.T))
+    by_pairs = LINE(dimension=4, epochs=20, bipartite=True).fit(pairs)
+    assert by_pairs.nodes_.tolist() == ["left:0", "left:1", "right:0", "right:1", "right:2"]
+    assert np.array_equal(by_pairs.embedding_, LINE(dimension=4, epochs=20).fit_transform(matrix))
+    named = PoincareEmbedding(epochs=2, bipartite=True).fit([("a", "a"), ("b", "a")])
+    assert named.nodes_.tolist() == ["left:a", "right:a", "left:b"]
+    assert FirstOrderLINE(4, 2, verbose=False, bipartite=True).fit_transform(pairs).shape == (5, 4)
