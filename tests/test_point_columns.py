@@ -122,6 +122,12 @@ def test_a_label_after_pixels_and_an_index_before_a_grid_are_noticed():
     assert offers(points, grid.to_csv(header=False)) == [{"row_names": True}, {"row_names": False}]
 
 
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_the_row_numbers_of_a_filtered_frame_from_r(separator):
+    content = '"s1" "s2"\n"3" 5 1\n"7" 2 3\n"9" 1 2\n'.replace(" ", separator)
+    assert points(content) == (["3", "7", "9"], [[5, 1], [2, 3], [1, 2]])
+
+
 def test_a_missing_number_does_not_make_a_column_names():
     content = "12,0.5\n7,1.5\nn/a,2.5\n31,3.5\n"
     assert offers(points, content) == [{"row_names": True}]

@@ -162,13 +162,21 @@ def _first_column_is_names(table: Table, is_left_over: bool) -> bool:
         return _is_distinct(table, 0)
     if not _holds_wholes(table, 0) or not _is_distinct(table, 0):
         return False
-    if heading is not None and is_id_heading(heading):
+    if (heading is not None and is_id_heading(heading)) or _is_below_short_header(table):
         return True
     if any(holds_vectors(table, at) for at in range(1, len(table.columns))):
         return True
     if _is_beside_fractions(table):
         return heading is None or is_left_over
     return is_left_over and counts_rows(table.numbers(0))
+
+
+def _is_below_short_header(table: Table) -> bool:
+    """Return whether a header lacks one heading, as R's write.table does above row names."""
+    if table.header:
+        return all(table.header[:-1]) and not table.header[-1] and not table.columns[-1].null_count
+    line = "".join(table.layout.preamble[-1:])  # Such a header may have been taken for a title.
+    return line.startswith('"') and line.count('"') == 2 * (len(table.columns) - 1)
 
 
 def _is_beside_fractions(table: Table) -> bool:

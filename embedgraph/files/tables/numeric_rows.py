@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from embedgraph.compute.jit import inline, kernel, unsigned
+from embedgraph.compute.jit import inline, kernel, signed, unsigned
 from embedgraph.compute.threads import Workers
 from embedgraph.files.arrow import as_numpy, lines_of
 
@@ -101,12 +101,12 @@ def _nearest_bits(digits: Any, exponent: int, leading: np.ndarray, scales: np.nd
         + ((left >> half_word) * (right & low_bits) >> half_word)
         + ((left & low_bits) * (right >> half_word) >> half_word)
     )
-    dropped = 10 + np.int64(product >> np.uint64(63))  # That leaves 53 bits.
-    past_halfway = (np.int64(product) & ((1 << dropped) - 1)) - (1 << (dropped - 1))
+    dropped = 10 + signed(product >> np.uint64(63))  # That leaves 53 bits.
+    past_halfway = (signed(product) & ((1 << dropped) - 1)) - (1 << (dropped - 1))
     if -4 <= past_halfway <= 0 or product < np.uint64(2**62):
         return UNSETTLED
-    significand = np.int64(product >> np.uint64(dropped)) + (past_halfway > 0)
-    power_of_two = scales[unsigned(exponent + MOST_EXPONENT)] + 64 + dropped - np.int64(zeros)
+    significand = signed(product >> np.uint64(dropped)) + (past_halfway > 0)
+    power_of_two = scales[unsigned(exponent + MOST_EXPONENT)] + 64 + dropped - signed(zeros)
     return ((power_of_two + 1074) << 52) + significand
 
 
@@ -140,7 +140,7 @@ def _decimal(lines: np.ndarray, at: int, leading: np.ndarray, scales: np.ndarray
         start = at + 1 + ((sign == MINUS) | (sign == PLUS))
         at, size = _add_digits(lines, start, np.uint64(0))
         is_plain &= 0 < at - start < 5
-        exponent += -np.int64(size) if sign == MINUS else np.int64(size)
+        exponent += -signed(size) if sign == MINUS else signed(size)
     bits = _nearest_bits(digits, exponent, leading, scales) if is_plain else UNSETTLED
     return at, bits | SIGN_BIT * is_negative
 
