@@ -54,12 +54,14 @@ def read_vectors(path: AnyPath) -> tuple[list[str], np.ndarray]:
 
 
 def write_vectors(
-    path: AnyPath, names: Iterable[object], values: ArrayLike, output_format: str = "csv"
+    path: AnyPath, names: Iterable[object], values: ArrayLike, output_format: str | None = None
 ) -> None:
     """Write each name and its row of `values`.
 
-    `output_format` is "csv", "padded", "word2vec", "word2vec-binary" or "npy".
+    `output_format` is "csv", "padded", "word2vec", "word2vec-binary", "npy" or "parquet". The
+    default is "csv", or "parquet" for a file that is named so.
     """
+    output_format = output_format or vector_writer.implied_format(os.fspath(path)) or "csv"
     check_choice("output_format", output_format, VECTOR_FORMATS)
     texts = list(map(str, names))
     matrix = np.asarray(values)

@@ -5,9 +5,11 @@
 Inputs that fail are kept in the current folder.
 """
 
+import bz2
 import gzip
 import io
 import logging
+import lzma
 import random
 import re
 import resource
@@ -24,6 +26,9 @@ from typing import Any, NamedTuple
 
 import click
 import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+from scipy import sparse
 
 from embedgraph.errors import EmbedgraphError
 from embedgraph.files.edges import read_edges
@@ -48,6 +53,7 @@ FORMS = [
     *(TableFormat(columns=columns) for columns in ("2,1", "1-3", "source,target", "x,2")),
     *(TableFormat(separator=separator) for separator in ("tab", "space", ",", ";", "|", "^")),
     *(TableFormat(encoding=encoding) for encoding in ("cp1252", "utf-16", "utf-7")),
+    *(TableFormat(bipartite=bipartite) for bipartite in (False, True)),
     *(TableFormat(row_names=row_names) for row_names in (False, True)),
 ]
 
@@ -103,6 +109,18 @@ def npy_bytes(values: np.ndarray) -> bytes:
     return stream.getvalue()
 
 
+def parquet_bytes(**columns: list) -> bytes:
+    stream = io.BytesIO()
+    parquet.write_table(pa.table(columns), stream, compression=None, store_schema=False)
+    return stream.getvalue()
+
+
+def npz_bytes(values: np.ndarray) -> bytes:
+    stream = io.BytesIO()
+    sparse.save_npz(stream, sparse.csr_array(values), compressed=False)
+    return stream.getvalue()
+
+
 def samples() -> list[Sample]:
     ids, floats = np.array([[0, 1], [1, 3], [2, 0]], "<i4"), np.linspace(-1, 1, 6, dtype="<f4")
     matrix, sizes = floats.reshape(3, 2), np.array([3, 2], "<u4").tobytes()
@@ -115,6 +133,15 @@ def samples() -> list[Sample]:
         "% sym posweighted\n% 3 3 3\n1 2 1 99\n2 3 2 100\n",
         "format-version: 1.2\n\n[Term]\nid: A\nis_a: B ! b\n\n[Term]\nid: B\n"
         "relationship: part_of C\n",
+        "id,name,parent_id\n1,r,NULL\n2,a,1.0\n3,b,1.0\n4,c,2.0\n",
+        ",userId,movieId,rating,timestamp\n0,1,1,4.5,964982703\n1,1,2,3,964981247\n",
+        "a\tpp\tb\nb\tpp\tc\nc\tpd\ta\nd\n",
+        "1 - A\n2 - A > B\n3 - A > B > C, D\n",
+        "1::11::5::900000000\n1::12::3::900000100\n",
+        "a b {'weight': 3}\nb c {}\n",
+        '*Vertices 3\n1 "a"\n2 "b c"\n*Arcs\n1 2 0.5\n*Edges\n2 3\n',
+        'graph [ node [ id 0 label "a" ] node [ id 1 ] edge [ source 0 target 1 value 2 ] ]\n',
+        '<graphml><graph edgedefault="directed"><edge source="a" target="b"/></graph></graphml>',
     ]
     vectors = [
         b'a 0.5 -1e-3\n"b c" 2 3\n7 0 0.25\n',
@@ -127,10 +154,19 @@ def samples() -> list[Sample]:
         b",0,1\n0,0.5,1\n1,2,3.5\n",
         b"1,5;2\n3;4,25\n5;6\n",
         b'"x" "y"\n"1" 0.5 2\n"2" 3 4\n',
+        b'id,embedding\na,"[0.1, 0.2]"\nb,"[0.15, 2]"\n',
+        b"PC1,PC2,cluster\n0.1,0.2,0\n0.15,0.2,7\n0.9,0.9,0\n0.8,0.9,7\n",
+        b"%%MatrixMarket matrix coordinate integer general\n2 3 2\n1 1 3\n2 3 1\n",
         npy_bytes(np.asfortranarray(matrix.astype(">f8"))),
+        parquet_bytes(name=["a", "b"], vector=[[0.5, 1], [2, 3]]),
+        *(compress(vectors[0]) for compress in (bz2.compress, lzma.compress)),
     ]
     return [
         *(Sample(check_edges, "edges", text.encode()) for text in edges),
+        Sample(check_edges, "edges", parquet_bytes(source=[1, 2], target=[2, None], weight=[2, 1])),
+        Sample(check_edges, "edges.npz", npz_bytes(np.triu(np.ones((3, 3))))),
+        Sample(check_edges, "edges.adjlist", b"1 2 3\n2 3\n4\n"),
+        Sample(check_labels, "labels", b"id,title,genre\n7,a,t\n8,b,t\n9,c,g\n1,d,g\n"),
         Sample(check_labels, "labels", b"1 a b\n2 a\n3 c a b\n"),
         Sample(check_labels, "labels", b"label,node,note\nx,a,\ny,b,fine\n"),
         Sample(

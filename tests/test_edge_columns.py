@@ -144,9 +144,9 @@ def test_a_node_without_an_edge_gets_a_vector(command):
 def test_two_kinds_of_node_stay_apart_from_split_to_score(rng):
     pairs = np.unique(rng.integers(1, 30, (300, 2)), axis=0)
     np.savetxt("g", pairs, "%d")
-    run("evaluate split --graph g --bipartite 1 --train train --test test")
+    run("evaluate split --graph g --bipartite 1 --train train --held-out held")
     run("line -graph train -dimension 4 -epochs 5 -output v")
-    run("evaluate links --graph g --bipartite 1 --test test --vectors v")
+    run("evaluate links --graph train --held-out held --vectors v")
     expected = {
         f"{side}:{node}"
         for pair in pairs
@@ -212,8 +212,15 @@ def test_a_graph_in_random_dress_comes_back_or_is_refused():
 
 @pytest.mark.parametrize(
     "name",
-    ["kgx.tsv", "id-name-parent.csv", "pandas-filtered.csv", "u-v-time.csv", "ratings.csv"]
-    + ["empty-parent.csv", "null-parent.csv"],
+    [
+        "kgx.tsv",
+        "id-name-parent.csv",
+        "pandas-filtered.csv",
+        "u-v-time.csv",
+        "ratings.csv",
+        "empty-parent.csv",
+        "null-parent.csv",
+    ],
 )
 def test_a_frame_and_parquet_are_read_as_the_file_is(name):
     frame = pd.read_csv(MISREAD / name, sep="\t" if name.endswith(".tsv") else ",")

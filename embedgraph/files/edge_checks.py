@@ -11,6 +11,7 @@ from embedgraph.files.edge_columns import Reading, as_setting
 from embedgraph.files.tables.header import GIVE_HEADER
 from embedgraph.files.tables.numerals import is_number
 from embedgraph.files.tables.table import Table
+from embedgraph.graph.graph import Graph
 
 FEWEST_EDGES_FOR_COUNTS = 10  # In a shorter list, an edge may equal the counts by chance.
 FEWEST_LINES_TO_JUDGE = 5
@@ -81,6 +82,12 @@ def _ragged_row(table: Table) -> int | None:
         if (is_ragged and table.layout.separator in " \t") or 2 * last.null_count > len(table)
         else None
     )
+
+
+def check_single_lines(graph: Graph) -> None:
+    """Refuse names that no text file could hold, which a Parquet file can bring."""
+    if pc.any(is_broken := pc.match_substring_regex(graph.names, r"[\r\n\x00]")).as_py():
+        raise graph.error(f"the name {graph.shown(first_true(is_broken))} is not one line; mend it")
 
 
 def check_comments(table: Table) -> None:

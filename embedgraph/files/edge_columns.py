@@ -171,7 +171,7 @@ def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
         textual
         or (alike and usual not in alike)
         or (has_relation and around in alike)
-        or (first.counts_rows and rest[0].is_whole and len(rest[0].values) > 1)
+        or (first.counts_rows and any(map(_could_number_nodes, rest)))
         or (usual not in alike and not all(column.is_numeric or column.is_time for column in rest))
     )
     if not is_doubtful:
@@ -182,6 +182,10 @@ def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
         for pair in pairs
     ]
     raise _split(sample, "which columns are the source and the target", readings)
+
+
+def _could_number_nodes(column: Column) -> bool:
+    return column.is_whole and len(column.values) > 1 and not column.is_time
 
 
 def _weight(

@@ -57,9 +57,11 @@ def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Par
     data = read_bytes(path)
     if (table := parquet_table(path, data)) is not None:
         del data
-        return _from_table(table, form, wanted)
-    if graph := named_graph(path, data, form, wanted.target_first, weighted=wanted.weighted):
-        return graph, []
+        graph, how = _from_table(table, form, wanted)
+        checks.check_single_lines(graph)
+        return graph, how
+    if named := named_graph(path, data, form, wanted.target_first, weighted=wanted.weighted):
+        return named, []
     text = as_lines(path, data, form.encoding)
     del data
     if form.separator is None and not form.chosen_columns and paths.holds_bare_paths(text):

@@ -18,6 +18,7 @@ from embedgraph.files.tables.table import Table, parse_rows
 
 log = logging.getLogger(__name__)
 
+MOST_NAME_COLUMNS = 8  # Later columns are not searched for the words of a header.
 GIVE_HEADER = ("give ", Setting("header", True), " or ", Setting("header", False))
 
 
@@ -74,6 +75,8 @@ def looks_like_header(table: Table, numeric: bool = False) -> bool:
         stem(headings[0]) in ROW_NAME_WORDS if numeric else not headings[0]
     ):
         return len(headings) > 2 or not headings[0]
+    if not headings[0] and all(headings[1:]) and body.holds_numbers(0) and not numeric:
+        return True
     if not numeric and len(headings) > 1 and len(body) > 2 and first_of_sequence(headings) == 0:
         return not any(map(is_number, body.sample(0) + body.sample(1)))
 
@@ -105,7 +108,7 @@ def take_header(table: Table, form: TableFormat | None, numeric: bool) -> Table:
     headings = table.row(0)
     body = table.without_first_row()
     words = text_array([heading for heading in headings if heading and not is_number(heading)])
-    word_uses = [pc.is_in(column, words) for column in body.columns[:3]]
+    word_uses = [pc.is_in(column, words) for column in body.columns[:MOST_NAME_COLUMNS]]
     if any(pc.any(mask).as_py() for mask in word_uses):
         # Concatenated exports repeat the whole header. If its words occur in any other row, they
         # are names, and the first row is data.
@@ -132,7 +135,8 @@ def _equals(column: Any, heading: str) -> Any:
 def lacks_first_heading(headings: list[str], body: Table) -> bool:
     """Return whether the first column holds row numbers that the header has no field for.
 
-    R's write.table writes such files. Each heading then stands one column too far to the left.
+    R's write.table writes such files, and so does pandas if spaces separate the fields. Each
+    heading then stands one column too far to the left.
     """
     is_short = all(headings[:-1]) and not headings[-1] and not body.columns[-1].null_count
-    return is_short and len(body) > 1 and first_of_sequence(body.sample(0)) == 1
+    return is_short and len(body) > 1 and first_of_sequence(body.sample(0)) in (0, 1)

@@ -110,6 +110,7 @@ class _RowShape:
         self.separator = separator
         self.numeric = numeric
         rows = [_fields(line, separator) for line in body]
+        self.uses = Counter(field for row in set(map(tuple, rows)) for field in set(row))
         self.widest = max(map(len, rows))
         self.width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
         later_rows = [row for row in rows[len(rows) // 2 :] if len(row) == self.width]
@@ -123,6 +124,11 @@ class _RowShape:
         fits = len(fields) == self.width or (self.ragged and len(fields) > 1)
         pairs = zip(fields[1:], self.numeric_columns[1:], strict=False)
         return fits and all(is_meant_as_number(field) for field, number in pairs if number)
+
+    def has_names(self, line: str) -> bool:
+        """Return whether other rows use a word of this line, so that `node1,node2` is an edge."""
+        words = (field for field in _fields(line, self.separator) if not is_number(field))
+        return any(self.uses[word] > 1 for word in words if word)
 
     def is_header(self, line: str) -> bool:
         fields = _fields(line, self.separator)
@@ -151,10 +157,10 @@ def _first_row(lines: list[str], shape: _RowShape) -> int:
     for above, below in pairwise(nonblank[: MOST_TITLE_LINES + 1]):
         line, next_line = lines[above], lines[below]
         fields, next_fields = (_fields(text, shape.separator) for text in (line, next_line))
-        is_above_column_words = are_column_words(next_fields)
-        is_like_r = line.startswith('"') or are_column_words(fields)
-        if is_like_r and len(fields) + 1 == len(next_fields) and next_fields[0] == "1":
-            return above  # R numbers its rows, and gives that column no heading.
+        is_above_column_words = are_column_words(next_fields) and not shape.has_names(next_line)
+        may_be_header = line.startswith(('"', " ")) or are_column_words(fields)
+        if may_be_header and len(fields) + 1 == len(next_fields) and next_fields[0] in ("0", "1"):
+            return above  # R and pandas number their rows, and give that column no heading.
         if shape.is_header(line) and not is_above_column_words:
             is_above_row = shape.looks_like_row(next_line) and not shape.is_header(next_line)
             if is_above_row or are_column_words(fields):
@@ -166,7 +172,7 @@ def _first_row(lines: list[str], shape: _RowShape) -> int:
         if (
             below > above + 1
             or shape.is_comment(next_line)
-            or shape.is_header(next_line)
+            or (shape.is_header(next_line) and not shape.has_names(next_line))
             or (all(shape.numeric_columns) and not any(map(is_meant_as_number, fields[:1])))
         ):
             first = below
