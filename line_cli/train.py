@@ -61,8 +61,8 @@ def _follow(job: Job, graph: Graph, output: VectorOutput, trainer: LineTrainer) 
     if job.input_vectors is None and 0 < trainer.samples < FEWEST_SAMPLES_PER_NODE * nodes:
         log.warning(
             f"{trainer.samples / 1e6:g} million samples are too few to learn {nodes} nodes; "
-            f"give -samples {math.ceil(10 * FEWEST_SAMPLES_PER_NODE * nodes / 1e6)} or more, or "
-            "-preset quality."
+            f"give -samples {math.ceil(10 * FEWEST_SAMPLES_PER_NODE * nodes / 1e6)} or more"
+            + ("." if settings.preset == "quality" else ", or -preset quality.")
         )
     began = time.perf_counter()
     if output.is_due(0):

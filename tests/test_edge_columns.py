@@ -101,6 +101,32 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         read(MISREAD / name)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "staffID,title,reportsTo\nr,Chief,NULL\na,Head,r\nb,Clerk,r\nc,Cook,a\nd,Porter,a\n",
+        "r -1\na r\nb r\nc a\nd a\n",
+        "Ids,,Our tiers\nUnique ID,Parent,Name\nr,,R\na,r,A\nb,r,B\nc,a,C\nd,a,D\n",
+        "_id,name,_start,_end\n1,x,,\n2,y,,\n,,a,r\n,,b,r\n,,c,a\n,,d,a\n",
+    ],
+)
+def test_exports_of_one_small_tree(content):
+    assert named_edges(read(write("g", content))) == [
+        tuple(pair) for pair in ("ar", "br", "ca", "da")
+    ]
+
+
+@pytest.mark.parametrize("mark", ["|", "; "])
+def test_a_field_of_several_parents_is_split(mark):
+    graph = read(write("g", f"Class ID\tLabel\tParents\nr\tR\t\na\tA\tr\nb\tB\tr{mark}a\n"))
+    assert named_edges(graph) == [("a", "r"), ("b", "r"), ("b", "a")]
+
+
+def test_a_name_that_holds_a_mark_is_not_split():
+    graph = read(write("g", "child\tparent\na\tr\nb\tr\na, b\tr\nc\ta, b\n"))
+    assert named_edges(graph)[-1] == ("c", "a, b")
+
+
 def test_the_reading_is_logged_in_one_line(caplog):
     caplog.set_level("INFO")
     read(MISREAD / "ratings.csv")
@@ -146,7 +172,7 @@ def test_two_kinds_of_node_stay_apart_from_split_to_score(rng):
     np.savetxt("g", pairs, "%d")
     run("evaluate split --graph g --bipartite 1 --train train --held-out held")
     run("line -graph train -dimension 4 -epochs 5 -output v")
-    run("evaluate links --graph train --held-out held --vectors v")
+    run("evaluate links --graph train --held-out held --vectors v --metric dot")
     expected = {
         f"{side}:{node}"
         for pair in pairs

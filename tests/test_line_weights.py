@@ -142,7 +142,10 @@ def test_the_originals_defaults_keep_the_lines_and_their_weights():
 def test_the_log_says_when_weights_are_tempered():
     write("g", "".join(f"n{n} n{n + 1} {1 + 1e7 * (n == 5)}\n" for n in range(30)))
     command = "line -graph g -output v -samples 0.01"
-    assert "has 3 times the mean, down from 30." in run(command, "-preset", "quality").stderr
+    assert (
+        "to 3 times the mean, and not from 3e-06 to 30."
+        in run(command, "-preset", "quality").stderr
+    )
     assert "Tempered" in run(command, "-temper-weights", 1).stderr
     assert "Tempered" not in run(command).stderr
 

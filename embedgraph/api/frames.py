@@ -22,17 +22,18 @@ class FrameEdges(NamedTuple):
 
 
 def frame_edges(frame: Any, form: TableFormat) -> FrameEdges:
-    """Without headings, two or three columns are the source, the target and the weight."""
+    """Without headings, two columns and any third of numbers are source, target and weight."""
     header = [heading if isinstance(heading, str) else "" for heading in frame.columns]
-    if not any(header) and len(header) <= 3 and not form.chosen_columns:
+    is_plain = len(header) == 2 or (len(header) == 3 and frame.dtypes.iloc[2].kind in "iufb")
+    if not any(header) and is_plain and not form.chosen_columns:
         form = TableFormat(columns=f"1-{len(header)}", bipartite=bool(form.bipartite))
     wanted = Wanted(weighted=True, third_is_weight=True)
     reading = choose_reading(_sample(frame, header), form, wanted)
     sources = frame.iloc[:, reading.source]
     targets = frame.iloc[:, reading.target]
     has_edge = targets.notna()
-    if reading.is_hierarchy:
-        has_edge &= ~targets.isin([*NO_PARENT, "", "-1", -1]) | targets.isin(sources)
+    if reading.has_parents and any(header):
+        has_edge &= ~targets.isin([*NO_PARENT, "", -1]) | targets.isin(sources)
     weights = None if reading.weight is None else frame.iloc[:, reading.weight]
     return FrameEdges(
         sources, targets, has_edge.to_numpy(), weights, reading.sides, reading.is_hierarchy

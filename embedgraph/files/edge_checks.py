@@ -37,9 +37,16 @@ def check_shape(table: Table) -> None:
         and first[0][-1] not in ")]"
     ):
         raise table.error(0, f"{table.row_text(0)} is a tuple, as Python prints it; {AS_EDGES}")
-    if width > 3 and len(table) in (width, width - 1) and table.holds_numbers(width - 1):
+    if (
+        width > 3
+        and len(table) in (width, width - 1)
+        and table.holds_numbers(width - 1, slice(1, None))
+    ):
         cells = [table.row(row)[-len(table) :] for row in range(min(len(table), 20))]
-        if 2 * sum(row.count("0") + row.count("0.0") for row in cells) > len(cells) * len(table):
+        zeros = sum(row.count("0") + row.count("0.0") for row in cells)
+        labels = set(table.sample(0))
+        is_labelled = len(labels) > 2 and labels <= set(table.header or first)
+        if is_labelled or 2 * zeros > len(cells) * len(table):
             raise table.error(
                 0,
                 "this is an adjacency matrix, and not a list of edges; load it, and save "
@@ -77,11 +84,9 @@ def _ragged_row(table: Table) -> int | None:
     last = table.columns[-1]
     lengths = {column.null_count for column in table.columns[1:]}
     is_ragged = 2 * last.null_count > len(table) or len(lengths) > 2
-    return (
-        first_true(last.is_valid())
-        if (is_ragged and table.layout.separator in " \t") or 2 * last.null_count > len(table)
-        else None
-    )
+    if table.layout.separator not in " \t":  # There, empty fields may just be empty.
+        is_ragged = 2 * last.null_count > len(table)
+    return first_true(last.is_valid()) if is_ragged else None
 
 
 def check_single_lines(graph: Graph) -> None:
@@ -100,13 +105,15 @@ def check_comments(table: Table) -> None:
             )
 
 
-def check_fields(table: Table, reading: Reading) -> None:
+def check_fields(table: Table, reading: Reading, is_chosen: bool) -> None:
     """Refuse fields that hold several names, as `a<TAB>b,c,d` does, or `a b` among `a<TAB>b`."""
     sources = set(table.sample(reading.source))
     targets = table.sample(reading.target)
     lists = [text for text in targets if text not in sources and re.search(r"[,;|]\S", text)]
-    if 4 * len(lists) > len(targets) and any(
-        sources & set(re.split("[,;|]", text)) for text in lists
+    if (
+        not is_chosen
+        and 4 * len(lists) > len(targets)
+        and any(sources & set(re.split("[,;|]", text)) for text in lists)
     ):
         raise table.error(
             0,

@@ -9,17 +9,21 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError, Part, Setting, SettingError, shorten
+from embedgraph.files.arrow import first_true
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.tables import column_words as words
 from embedgraph.files.tables.evidence import Column, columns_of
 from embedgraph.files.tables.table import Table
 from embedgraph.graph.graph import PLAIN_SIDES
 
-NO_PARENT = ("NULL", "null", "Null", "\\N", "None", "NA", "N/A", "NaN", "nan", "-")
+NO_PARENT = ("NULL", "null", "Null", "\\N", "None", "NA", "N/A", "NaN", "nan", "-", "-1")
 MOST_READINGS_SHOWN = 3
+MOST_COLUMNS_FOR_A_HINT = 5  # In a wider table, the first column of numbers is seldom a weight.
 FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
+FEWEST_ROWS_FOR_PARENTS = 5
 RELATION_RATIO = 5  # A numbered relation has this many times fewer values than either end.
 MOST_ZERO_WEIGHTS = 0.2  # A column with a larger share of zeros is likelier a class or a relation.
 LEAST_LOOPS_EXPECTED = 6  # If chance would give so many self-loops, their absence is no chance.
@@ -44,6 +48,7 @@ class Reading(NamedTuple):
     sides: tuple[str, ...]  # The prefixes of the two kinds of node, if there are two.
     is_named: bool  # The user or the headings named the ends.
     is_hierarchy: bool  # The headings call one end a child or a parent.
+    has_parents: bool = False  # The headings or the rows show that the targets are parents.
     spare: int | None = None  # A column of numbers that was not taken for the weight.
 
 
@@ -75,18 +80,26 @@ def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
     headings = [end.heading.strip("# ") for end in ends]
     are_headed = all(headings) and headings[0] != headings[1]
     sides = tuple(f"{heading}:" for heading in headings) if are_headed else PLAIN_SIDES
+    is_hierarchy = bool(
+        words.words_in(source.heading) & words.CHILD_WORDS
+        or words.words_in(target.heading) & words.PARENT_WORDS
+    )
     return Reading(
         source.index,
         target.index,
         weight.index if weight else None,
         sides if is_bipartite else (),
         is_named,
-        bool(
-            words.words_in(source.heading) & words.CHILD_WORDS
-            or words.words_in(target.heading) & words.PARENT_WORDS
-        ),
-        spare if wanted.weighted else None,
+        is_hierarchy,
+        is_hierarchy or _has_parents(source, target),
+        spare if wanted.weighted and len(columns) <= MOST_COLUMNS_FOR_A_HINT else None,
     )
+
+
+def _has_parents(source: Column, target: Column) -> bool:
+    """Whether each source has one row, and most targets are sources too."""
+    has_enough_rows = len(source.fields) >= FEWEST_ROWS_FOR_PARENTS
+    return has_enough_rows and source.is_unique and target.is_drawn_from(source)
 
 
 def _could_be_ends(columns: list[Column]) -> list[Column]:
@@ -122,7 +135,7 @@ def _named_ends(columns: list[Column]) -> Pair | None:
             sharing,
             key=lambda pair: (
                 max(len(end.values) for end in pair) > 2,
-                pair[1].share_found_in(pair[0]) >= pair[0].coverage / 2,
+                pair[1].is_drawn_from(pair[0]),
                 not sources and pair[0].is_unique,
             ),
         )
@@ -145,12 +158,15 @@ def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
     first, second, *rest = columns
     if not rest or (wanted.third_is_weight and rest[0].is_numeric and len(rest) == 1):
         return first, second
+    if [column for column in columns if words.names_ids(column.heading)] == [first, second]:
+        return first, second
     most_values = max(len(column.values) for column in columns)
     alike = [
         (left, right)
         for left, right in combinations(columns, 2)
         # Two columns of few values, such as the types of both ends, are alike too.
         if max(len(left.values), len(right.values)) > min(FEW_VALUES, most_values / 2)
+        and 2 * min(len(left.fields), len(right.fields)) > len(sample.columns[0])
         and not (left.is_time and right.is_time and (left, right) != (first, second))
         and left.is_like(right)
     ]
@@ -270,7 +286,8 @@ def _split(sample: Table, question: str, readings: list) -> EmbedgraphError:
     """An error that gives the setting for each of the likeliest readings."""
     parts: list[Part] = []
     for source, target, *weight in readings[:MOST_READINGS_SHOWN]:
-        row = sample.row(0)
+        has_both = pc.and_(*(sample.columns[end.index].is_valid() for end in (source, target)))
+        row = sample.row(first_true(has_both) if pc.any(has_both).as_py() else 0)
         shown = f"{shorten(row[source.index])} -> {shorten(row[target.index])}"
         shown += "".join(f" with weight {shorten(row[column.index])}" for column in weight)
         indices = (column.index for column in (source, target, *weight))

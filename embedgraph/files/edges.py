@@ -13,7 +13,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, Message, Part, Setting
 from embedgraph.files import edge_checks as checks
 from embedgraph.files import taxonomy_paths as paths
-from embedgraph.files.arrow import as_numpy, text_array
+from embedgraph.files.arrow import as_numpy, holds_byte, text_array
 from embedgraph.files.banners import read_banner
 from embedgraph.files.edge_columns import NO_PARENT, Reading, Wanted, as_setting, choose_reading
 from embedgraph.files.formats import TableFormat
@@ -61,7 +61,7 @@ def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Par
         checks.check_single_lines(graph)
         return graph, how
     if named := named_graph(path, data, form, wanted.target_first, weighted=wanted.weighted):
-        return named, []
+        return replace(named, symmetric=named.symmetric or bool(named.sides)), []
     text = as_lines(path, data, form.encoding)
     del data
     if form.separator is None and not form.chosen_columns and paths.holds_bare_paths(text):
@@ -96,7 +96,7 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
     if not form.chosen_columns:
         if (column := paths.path_column(table)) is not None:
             categories = paths.children_and_parents(table, column)
-            graph = _graph(categories, Reading(0, 1, None, (), True, True), wanted)
+            graph = _graph(categories, Reading(0, 1, None, (), True, True, True), wanted)
             return graph, [f"{table.column_name(column)} holds paths from a root; "]
         checks.check_shape(table)
     banner = read_banner(table)
@@ -106,7 +106,8 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
     if form.bipartite is None and (banner.is_bipartite or banner.symmetric):
         form = replace(form, bipartite=banner.is_bipartite)
     reading = choose_reading(sample_of(table), form, wanted)
-    checks.check_fields(table, reading)
+    table = _with_one_target_each(_without_rows_of_other_data(table, reading), reading)
+    checks.check_fields(table, reading, is_chosen=bool(form.chosen_columns))
     graph = _graph(table, reading, wanted)
     if table.header is None and form.header is None:
         checks.check_counts(table, graph.node_count)
@@ -121,6 +122,39 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
     if without := len(table) - len(graph.edges):
         how.append(f"{without:,} rows give a node without a target; ")
     return replace(graph, symmetric=banner.symmetric or bool(reading.sides)), how
+
+
+def _without_rows_of_other_data(table: Table, reading: Reading) -> Table:
+    """Leave out the rows with neither end, in which Neo4j's exports describe the nodes."""
+    sources, targets = (table.columns[at] for at in reading[:2])
+    if not (table.header and 0 < sources.null_count < len(table)):
+        return table
+    kept = table.filter_rows(pc.or_(sources.is_valid(), targets.is_valid()))
+    if len(kept) < len(table):
+        log.info(f"{table.path}: left out {len(table) - len(kept):,} rows that have neither end")
+    return kept
+
+
+def _with_one_target_each(table: Table, reading: Reading) -> Table:
+    """Give each name a row of its own, where a field such as `A|B` lists several of the sources."""
+    sources = table.columns[reading.source]
+    targets = sample_of(table).columns[reading.target].drop_null()
+    for mark in "|;," if reading.is_hierarchy else "|":
+        if not holds_byte(targets, ord(mark)):
+            continue
+        pattern = rf" *[{mark}] *"
+        lists = targets.filter(pc.match_substring(targets, mark))
+        pieces = pc.list_flatten(pc.split_pattern_regex(lists, pattern))
+        is_name = pc.any(pc.is_in(lists, sources)).as_py()
+        if len(pieces) and not is_name and pc.mean(pc.is_in(pieces, sources)).as_py() > 0.5:
+            fields = pc.split_pattern_regex(table.columns[reading.target].fill_null(""), pattern)
+            rows = pc.list_parent_indices(fields)
+            names = pc.list_flatten(fields)
+            columns = [column.take(rows) for column in table.columns]
+            columns[reading.target] = pc.if_else(pc.equal(names, ""), None, names)
+            log.info(f"{table.path}: split {table.column_name(reading.target)} at {mark!r}")
+            return replace(table, columns=columns, lines=np.asarray(table.lines)[as_numpy(rows)])
+    return table
 
 
 def _may_begin_with_header(table: Table, reading: Reading, graph: Graph, wanted: Wanted) -> bool:
@@ -196,15 +230,9 @@ def _rows_with_edges(table: Table, reading: Reading, sources: Any, targets: Any)
 
     In a table of parents, a root may also have itself, or a marker that is no node, as its parent.
     """
-    children = table.sample(reading.source)
-    has_edge = targets.is_valid() if targets.null_count else None
-    if not reading.is_hierarchy and (
-        table.header
-        or len(set(children)) < len(children)
-        or set(NO_PARENT).isdisjoint(table.sample(reading.target))
-    ):
-        return has_edge
-    markers = text_array([*NO_PARENT, *["-1"] * reading.is_hierarchy])
+    if not reading.has_parents:
+        return targets.is_valid() if targets.null_count else None
+    markers = text_array(NO_PARENT)
     markers = markers.filter(
         pc.invert(pc.is_in(markers, sources.filter(pc.is_in(sources, markers))))
     )

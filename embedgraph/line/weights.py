@@ -99,8 +99,9 @@ def tempered(edges: np.ndarray, weights: np.ndarray, directed: bool) -> np.ndarr
     result = np.minimum(raised, cap)
     if not np.allclose(result, weights, atol=0):
         log.info(
-            f"Tempered the weights: the heaviest edge has {result.max() / result.mean():.3g} times "
-            f"the mean, down from {weights.max() / weights.mean():.3g}."
+            f"Tempered the weights: they now go from {result.min() / result.mean():.3g} to "
+            f"{result.max() / result.mean():.3g} times the mean, and not from "
+            f"{weights.min() / weights.mean():.3g} to {weights.max() / weights.mean():.3g}."
         )
     return result
 

@@ -11,9 +11,8 @@ from embedgraph.files.arrow import as_arrow, text_array
 from embedgraph.files.graphs.request import Request, names_of_sides
 from embedgraph.files.libraries import library_errors
 from embedgraph.graph.from_networkx import from_networkx
-from embedgraph.graph.graph import Graph
+from embedgraph.graph.graph import PLAIN_SIDES, Graph
 
-SIDES = ("left:", "right:")
 LABEL_ATTRIBUTES = ("label", "name")
 WEIGHT_ATTRIBUTES = ("weight", "Weight", "value")
 NUMPY_NUMBER = re.compile(r"\bnp\.(?:float|u?int)\d+\(([^()]*+)\)")
@@ -152,5 +151,7 @@ def _finish_list(request: Request, graph: Graph) -> Graph:
         ends = np.searchsorted(sources, graph.edges[:, 0]), len(sources) + target_numbers
         names = (graph.names.take(as_arrow(side)) for side in (sources, targets))
         edges = np.column_stack(ends).astype(np.uint32)
-        graph = replace(graph, names=names_of_sides(SIDES, *names), edges=edges, sides=SIDES)
+        graph = replace(
+            graph, names=names_of_sides(PLAIN_SIDES, *names), edges=edges, sides=PLAIN_SIDES
+        )
     return request.finish(graph, renumber=True)

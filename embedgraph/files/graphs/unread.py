@@ -43,6 +43,8 @@ def refuse_unread_format(request: Request, head: str, start: str) -> None:
         if re.match(beginning, start):
             raise request.error(f"is {what}")
     if head.startswith("<?xml"):
+        if "<rdf:RDF" in head:  # Entities may be declared above it.
+            raise request.error(f"is RDF or OWL in XML; {RDF_REMEDY}")
         raise request.error(f"is XML, but neither GraphML nor GEXF; {AS_GRAPHML}")
     if head[:6].upper() == "#NEXUS":
         raise request.error(f"is a NEXUS file; {TREE_REMEDY}")

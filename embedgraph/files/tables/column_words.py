@@ -7,7 +7,7 @@ CHILD_WORDS = frozenset(
     {"child", "hyponym", "descendant", "subclass", "narrower", "subcategory", "subtype"}
 )
 PARENT_WORDS = frozenset(
-    {"parent", "hypernym", "ancestor", "superclass", "broader", "supertype", "manager"}
+    {"parent", "parents", "hypernym", "ancestor", "superclass", "broader", "supertype", "manager"}
 )
 SOURCE_WORDS = CHILD_WORDS.union(
     {
@@ -53,6 +53,7 @@ WEIGHT_WORDS = frozenset(
         "w",
         "wt",
         "amount",
+        "quantity",
         "freq",
         "frequency",
         "confidence",
@@ -92,6 +93,7 @@ def are_column_words(headings: list[str]) -> bool:
     stems = {stem(heading) for heading in headings if heading}
     digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
     names_ends = bool(stems & SOURCE_WORDS and stems & TARGET_WORDS) or digits >= {"1", "2"}
+    names_ends |= bool(stems & PARENT_WORDS) and sum(map(is_known, headings)) > 1
     names_labels = bool(stems & NODE_WORDS and stems & LABEL_WORDS)
     return bool(stems) and (stems <= ALL_WORDS or names_ends or names_labels)
 
@@ -109,7 +111,12 @@ def words_in(heading: str) -> set[str]:
 
 def is_known(heading: str) -> bool:
     """Return whether the heading, or its last word, is a common one."""
-    return stem(heading) in ALL_WORDS or re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$", heading) is not None
+    return stem(heading) in ALL_WORDS or names_ids(heading)
+
+
+def names_ids(heading: str) -> bool:
+    """Return whether the heading names the ids of something, as `order_id` and `userId` do."""
+    return re.search(r"\w(?i:[_ ]id)$|[a-z]I[dD]$", heading) is not None
 
 
 def names_a_weight(heading: str) -> bool:
@@ -144,6 +151,7 @@ def end_places(header: list[str]) -> tuple[list[int], list[int]]:
     if sources or targets:
         return sources, targets
     # As in protein1 and protein2.
+    header = [heading.lstrip("#% ") for heading in header]
     stems = [heading[:-1] for heading in header]
     ones = [
         at

@@ -78,6 +78,10 @@ class Column:
         """The share of this column's distinct values that the other column holds too."""
         return float(as_numpy(pc.is_in(self.values, other.values)).sum() / max(len(self.values), 1))
 
+    def is_drawn_from(self, other: "Column") -> bool:
+        """Whether the other column seems to hold most of these values, as ids do parents' ids."""
+        return self.share_found_in(other) >= self.coverage / 2
+
     def shares_names(self, other: "Column") -> bool:
         overlap = max(self.share_found_in(other), other.share_found_in(self))
         return overlap > LEAST_OVERLAP * self.coverage

@@ -19,6 +19,7 @@ from embedgraph.files.tables.table import Table, parse_rows
 log = logging.getLogger(__name__)
 
 MOST_NAME_COLUMNS = 8  # Later columns are not searched for the words of a header.
+MOST_HEADINGS_PER_NAME = 5  # In a wide header, one word in so many may be a name by chance.
 GIVE_HEADER = ("give ", Setting("header", True), " or ", Setting("header", False))
 
 
@@ -113,7 +114,10 @@ def take_header(table: Table, form: TableFormat | None, numeric: bool) -> Table:
         # Concatenated exports repeat the whole header. If its words occur in any other row, they
         # are names, and the first row is data.
         repeats = reduce(pc.and_, map(_equals, body.columns, headings))
-        if not is_declared and any(pc.any(pc.and_not(mask, repeats)).as_py() for mask in word_uses):
+        columns = zip(body.columns, word_uses, strict=False)
+        uses = (column.filter(pc.and_not(mask, repeats)) for column, mask in columns)
+        used = {word for found in uses for word in found.unique().to_pylist()}
+        if not is_declared and len(used) > len(words) // MOST_HEADINGS_PER_NAME:
             return table
         body = body.filter_rows(pc.invert(repeats))
     no_header = Setting("header", False)

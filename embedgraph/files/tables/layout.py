@@ -166,11 +166,13 @@ def _first_row(lines: list[str], shape: _RowShape) -> int:
             if is_above_row or are_column_words(fields):
                 return above
         # With spaces as the separator, any title with the right number of words looks like a row.
-        is_title = shape.separator == " " and is_above_column_words
+        # Elsewhere a title may span the columns with a few cells.
+        is_title = is_above_column_words and (shape.separator == " " or "" in fields)
         if shape.looks_like_row(line) and not (shape.is_comment(line) or is_title):
             break
         if (
             below > above + 1
+            or (is_title and "" in fields)
             or shape.is_comment(next_line)
             or (shape.is_header(next_line) and not shape.has_names(next_line))
             or (all(shape.numeric_columns) and not any(map(is_meant_as_number, fields[:1])))
