@@ -105,41 +105,48 @@ def check_comments(table: Table) -> None:
             )
 
 
-def check_fields(table: Table, reading: Reading, is_chosen: bool) -> None:
-    """Refuse fields that hold several names, as `a<TAB>b,c,d` does, or `a b` among `a<TAB>b`."""
+def check_lists(table: Table, reading: Reading) -> None:
+    """Refuse fields that hold several names, as `a<TAB>b,c,d` does."""
     sources = set(table.sample(reading.source))
     targets = table.sample(reading.target)
     lists = [text for text in targets if text not in sources and re.search(r"[,;|]\S", text)]
-    if (
-        not is_chosen
-        and 4 * len(lists) > len(targets)
-        and any(sources & set(re.split("[,;|]", text)) for text in lists)
+    if 4 * len(lists) > len(targets) and any(
+        sources & set(re.split("[,;|]", text)) for text in lists
     ):
         raise table.error(
             0,
             f"{table.column_name(reading.target)} holds lists of nodes, such as "
             f"{lists[0][:70]!r}; {AS_EDGES}",
         )
-    if reading.is_hierarchy or not table.columns[reading.target].null_count:
+
+
+def check_rows_without_target(table: Table, reading: Reading) -> None:
+    """Refuse a row without a target that seems a broken line or a footer, and not a node."""
+    targets = table.columns[reading.target]
+    if not 0 < targets.null_count < len(table):
         return
-    lone = table.filter_rows(table.columns[reading.target].is_null())
-    names = sources.union(targets)
-    with_edges = table.filter_rows(table.columns[reading.target].is_valid())
-    sources_of_edges = set(with_edges.sample(reading.source))
-    for row, text in enumerate(lone.sample(reading.source)):
-        if reading.weight is not None and text in sources_of_edges:
-            raise lone.error(
-                row,
-                f"{table.column_name(reading.target)} is empty in {lone.row_text(row)}, though "
-                "other lines give this node edges; fill it in, or remove the line",
-            )
+    lone = table.filter_rows(targets.is_null())
+    linked = table.filter_rows(targets.is_valid())
+    sources = set(linked.sample(reading.source))
+    names = sources.union(linked.sample(reading.target))
+    empty = f"{table.column_name(reading.target)} is empty in "
+    weight = [] if reading.weight is None else [reading.weight]
+    insist = ", or if it is a node, give ", as_setting(reading.source, reading.target, *weight)
+    for row, text in enumerate(lone.sample(reading.source)[: 0 if reading.is_hierarchy else None]):
         pieces = re.split(r"[\t ,;]+", text)
-        if len(pieces) > 1 and text not in targets and not names.isdisjoint(pieces):
+        if len(pieces) > 1 and text not in names and not names.isdisjoint(pieces):
+            problem = "is not split as the other lines are; use the same separator on every line"
+            raise lone.error(row, f"{lone.row_text(row)} {problem}", *insist)
+        has_more = any(lone.row(row)[reading.source + 1 :]) and not reading.has_parents
+        if has_more or (weight and text in sources):
             raise lone.error(
-                row,
-                f"{lone.row_text(row)} is not split as the other lines are; "
-                "use the same separator on every line",
+                row, f"{empty}{lone.row_text(row)}; fill it in, remove the line", *insist
             )
+    is_unused = pc.invert(pc.is_in(lone.columns[reading.source], targets))
+    is_last = lone.lines[-1] == table.lines[-1] and pc.sum(is_unused).as_py() == 1
+    has_other_fields = any(lone.row(-1)[reading.source + 1 :])
+    if is_last and is_unused[-1].as_py() and not has_other_fields:
+        raise lone.error(-1, f"{empty}the last line, {lone.row_text(-1)}; remove it", *insist)
 
 
 def lone_lines(edges: np.ndarray) -> np.ndarray:

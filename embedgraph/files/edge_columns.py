@@ -4,9 +4,9 @@ The rows give the evidence, and headings confirm it. Where the evidence is split
 the setting for each reading. Files, Parquet and data frames all come through here.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -237,10 +237,25 @@ def _weight(
     raise _split(sample, "whether a column is the weight", [ends, *readings])
 
 
+def _rows_with_both(sample: Table, ends: Pair) -> Any:
+    return pc.and_(*(sample.columns[end.index].is_valid() for end in ends))
+
+
+def _whole_pairs(sample: Table, ends: Pair) -> list[np.ndarray]:
+    """Both ends of the sampled edges as numbers, or no numbers unless all are whole."""
+    has_both = _rows_with_both(sample, ends)
+    paired = [
+        replace(end, fields=sample.columns[end.index].filter(has_both).combine_chunks())
+        for end in ends
+    ]
+    numbers = [end.numbers for end in paired if end.numbers is not None and end.is_whole]
+    return numbers if len(numbers) == 2 else [np.empty(0)] * 2
+
+
 def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
     """Whether the ends are two kinds of node that were numbered apart, such as users and films."""
-    source, target = (end.numbers if end.is_whole else None for end in ends)
-    if source is None or target is None or len(source) != len(target):
+    source, target = _whole_pairs(sample, ends)
+    if not len(source):
         return False
     if source.min() > target.max() or target.min() > source.max():
         return False  # No number is on both sides, so the names need no prefix.
@@ -286,7 +301,7 @@ def _split(sample: Table, question: str, readings: list) -> EmbedgraphError:
     """An error that gives the setting for each of the likeliest readings."""
     parts: list[Part] = []
     for source, target, *weight in readings[:MOST_READINGS_SHOWN]:
-        has_both = pc.and_(*(sample.columns[end.index].is_valid() for end in (source, target)))
+        has_both = _rows_with_both(sample, (source, target))
         row = sample.row(first_true(has_both) if pc.any(has_both).as_py() else 0)
         shown = f"{shorten(row[source.index])} -> {shorten(row[target.index])}"
         shown += "".join(f" with weight {shorten(row[column.index])}" for column in weight)

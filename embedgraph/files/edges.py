@@ -107,7 +107,9 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
         form = replace(form, bipartite=banner.is_bipartite)
     reading = choose_reading(sample_of(table), form, wanted)
     table = _with_one_target_each(_without_rows_of_other_data(table, reading), reading)
-    checks.check_fields(table, reading, is_chosen=bool(form.chosen_columns))
+    if not form.chosen_columns:
+        checks.check_lists(table, reading)
+        checks.check_rows_without_target(table, reading)
     graph = _graph(table, reading, wanted)
     if table.header is None and form.header is None:
         checks.check_counts(table, graph.node_count)

@@ -67,10 +67,12 @@ def parquet_columns(path: str, data: bytes | np.ndarray) -> ParquetColumns | Non
 
 
 def _unpacked_bytes(metadata: Any) -> int:
-    """Estimate the size of a file's columns in memory, where repeated values are written out."""
+    """Estimate the size of a file's columns in memory, where repeated values are written out.
+
+    The columns' own sizes are not asked for, because Arrow aborts if their records are damaged.
+    """
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    parts = (group.column(at) for group in groups for at in range(group.num_columns))
-    return sum(max(part.total_uncompressed_size, 8 * part.num_values) for part in parts)
+    return sum(max(part.total_byte_size, 8 * part.num_rows * part.num_columns) for part in groups)
 
 
 def _pandas_index(stored: Any) -> list[tuple[str, Any]]:

@@ -49,7 +49,7 @@ def children_and_parents(table: Table, column: int) -> Table:
     """
     first_lines: dict[tuple[str, ...], int] = {}
     for field, line in zip(table.columns[column].to_pylist(), table.lines, strict=True):
-        steps = tuple(filter(None, map(str.strip, (field or "").split(STEP))))
+        steps = tuple(filter(None, map(str.strip, re.split(r"\s>\s", field or ""))))
         for depth in range(1, len(steps) + 1):
             first_lines.setdefault(steps[:depth], line)
     uses = Counter(steps[-1] for steps in first_lines)

@@ -1,6 +1,7 @@
 """A matrix as a graph: each entry is an edge from its row to its column."""
 
 import codecs
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from embedgraph.limits import MAX_NODES
 # Isolated nodes cost a row of vectors each. Past both of these bounds the size must be wrong.
 NODES_ALWAYS_ALLOWED = 250_000
 MOST_NODES_PER_ENTRY = 20
-FEWEST_LISTED_DISTANCES = 30  # Fewer weights may be in order by chance.
+LEAST_ORDERS = 1000  # Weights that have fewer possible orders may be in the rising one by chance.
 
 
 def market_graph(request: Request) -> Graph:
@@ -71,7 +72,7 @@ def _lists_neighbors(matrix: Any) -> bool:
     """Return whether all rows hold equally many values in rising order, as distances are listed."""
     rows = matrix.shape[0]
     count, rest = divmod(matrix.nnz, max(rows, 1))
-    if rest or count < 2 or matrix.nnz < FEWEST_LISTED_DISTANCES:
+    if rest or rows * math.lgamma(count + 1) < math.log(LEAST_ORDERS):
         return False
     steps = np.diff(matrix.data.reshape(rows, count))
     are_even = (matrix.row.reshape(rows, count) == np.arange(rows)[:, None]).all()

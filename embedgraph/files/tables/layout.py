@@ -111,6 +111,7 @@ class _RowShape:
         self.numeric = numeric
         rows = [_fields(line, separator) for line in body]
         self.uses = Counter(field for row in set(map(tuple, rows)) for field in set(row))
+        self.padded_width = 0 if separator == " " else body[-1].count(separator) + 1
         self.widest = max(map(len, rows))
         self.width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
         later_rows = [row for row in rows[len(rows) // 2 :] if len(row) == self.width]
@@ -136,7 +137,9 @@ class _RowShape:
             field for field, number in zip(fields, self.numeric_columns, strict=False) if number
         ]
         above_numbers = are_headings(above) and not any(map(is_number, fields))
-        return len(fields) == self.width and (are_column_words(fields) or above_numbers)
+        # The last columns may have headings and nothing below them.
+        fits = len(fields) == self.width or self.width < len(fields) == self.padded_width
+        return fits and (are_column_words(fields) or above_numbers)
 
     def is_comment(self, line: str) -> bool:
         if not _has_comment_mark(line):
