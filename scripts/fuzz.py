@@ -135,7 +135,7 @@ def samples() -> list[Sample]:
         "relationship: part_of C\n",
         "id,name,parent_id\n1,r,NULL\n2,a,1.0\n3,b,1.0\n4,c,2.0\n",
         ",userId,movieId,rating,timestamp\n0,1,1,4.5,964982703\n1,1,2,3,964981247\n",
-        "a\tpp\tb\nb\tpp\tc\nc\tpd\ta\nd\n",
+        "a\tpp\tb\nb\tpp\tc\nd\nc\tpd\ta\n",
         "1 - A\n2 - A > B\n3 - A > B > C, D\n",
         "1::11::5::900000000\n1::12::3::900000100\n",
         "a b {'weight': 3}\nb c {}\n",
@@ -163,7 +163,7 @@ def samples() -> list[Sample]:
     ]
     return [
         *(Sample(check_edges, "edges", text.encode()) for text in edges),
-        Sample(check_edges, "edges", parquet_bytes(source=[1, 2], target=[2, None], weight=[2, 1])),
+        Sample(check_edges, "edges", parquet_bytes(source=[1, 2], target=[2, 3], weight=[2, 1])),
         Sample(check_edges, "edges.npz", npz_bytes(np.triu(np.ones((3, 3))))),
         Sample(check_edges, "edges.adjlist", b"1 2 3\n2 3\n4\n"),
         Sample(check_labels, "labels", b"id,title,genre\n7,a,t\n8,b,t\n9,c,g\n1,d,g\n"),

@@ -105,6 +105,8 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
     "content",
     [
         "staffID,title,reportsTo\nr,Chief,NULL\na,Head,r\nb,Clerk,r\nc,Cook,a\nd,Porter,a\n",
+        "Item ID,Has Child,Parent ID,Tags\na,1,r,;x;y\nb,0,r,;x\nc,0,a,;y;z\nd,0,a,\n",
+        "x://1 : r\nx://2 : r > a\nx://3 : r > b\nx://4 : r > a > c\nx://5 : r > a > d\n",
         "r -1\na r\nb r\nc a\nd a\n",
         "Ids,,Our tiers\nUnique ID,Parent,Name\nr,,R\na,r,A\nb,r,B\nc,a,C\nd,a,D\n",
         "_id,name,_start,_end\n1,x,,\n2,y,,\n,,a,r\n,,b,r\n,,c,a\n,,d,a\n",

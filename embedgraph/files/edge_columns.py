@@ -69,9 +69,10 @@ def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
         named = _named_ends(columns)
         ends = named or _ends_by_rows(sample, columns, wanted)
         is_named = named is not None
-        others = [column for column in columns if column not in ends and column.is_numeric]
+        others = [column for column in columns if column not in ends]
         weight = _weight(sample, ends, others, is_named, wanted) if wanted.weighted else None
-        spare = next((column.index for column in others if column.index > 1 and not weight), None)
+        spares = (c.index for c in others if c.index > 1 and c.numbers is not None and not weight)
+        spare = next(spares, None)
     source, target = ends
     is_bipartite = form.bipartite
     if is_bipartite is None:
@@ -176,7 +177,7 @@ def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
         has_relation = RELATION_RATIO * len(second.values) <= fewest
     else:
         has_relation = len(second.values) <= fewest
-    textual = [pair for pair in alike if not pair[0].is_numeric]
+    textual = _most_alike([pair for pair in alike if not pair[0].is_numeric])
     if len(textual) == 1:
         return textual[0]
     if has_relation and not second.is_numeric and not textual:
@@ -200,6 +201,12 @@ def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
     raise _split(sample, "which columns are the source and the target", readings)
 
 
+def _most_alike(pairs: list[Pair]) -> list[Pair]:
+    """Leave out the pairs that share far fewer names than another, and so perhaps by chance."""
+    shared = [left.share_found_in(right) * len(left.values) for left, right in pairs]
+    return [pair for pair, count in zip(pairs, shared, strict=True) if 10 * count > max(shared)]
+
+
 def _could_number_nodes(column: Column) -> bool:
     return column.is_whole and len(column.values) > 1 and not column.is_time
 
@@ -207,10 +214,11 @@ def _could_number_nodes(column: Column) -> bool:
 def _weight(
     sample: Table, ends: Pair, others: list[Column], is_named: bool, wanted: Wanted
 ) -> Column | None:
-    """The weight among the other columns of numbers. Under a header, its heading must say so."""
-    is_third = len(sample.columns) == 3 and [end.index for end in ends] == [0, 1] and others
+    """The weight among the `others`. Under a header, its heading must say so."""
+    numeric = [column for column in others if column.is_numeric]
+    is_third = len(others) == len(numeric) == 1 and others[0].index == 2
     if sample.header:
-        headed = [column for column in others if words.names_a_weight(column.heading)]
+        headed = [column for column in numeric if words.names_a_weight(column.heading)]
         doubtful = [c for c in headed if words.stem(c.heading) in words.WEIGHT_WORDS] or headed
         if len(doubtful) == 1:
             return doubtful[0]
@@ -222,19 +230,23 @@ def _weight(
         return others[0]
     else:
         last = max(end.index for end in ends)
-        doubtful = [column for column in others if column.index > last and not column.is_time]
-        numbers = doubtful[0].numbers if doubtful else None
-        many_zeros = numbers is not None and (numbers == 0).sum() > max(
-            MOST_ZERO_WEIGHTS * len(numbers), 1
-        )
-        # Numbered triples give their relation last, and number it from 0.
-        is_relation = many_zeros and all(column.is_whole for column in (*ends, doubtful[0]))
-        if len(doubtful) == 1 and not is_relation:
+        untimed = [column for column in others if not column.is_time]
+        doubtful = [column for column in untimed if column.is_numeric and column.index > last]
+        if len(doubtful) == 1 and not _may_be_a_code(doubtful[0], ends, len(untimed) > 1):
             return doubtful[0]
     if not doubtful:
         return None
     readings = [(*ends, column) for column in doubtful[: MOST_READINGS_SHOWN - 1]]
     raise _split(sample, "whether a column is the weight", [ends, *readings])
+
+
+def _may_be_a_code(column: Column, ends: Pair, has_company: bool) -> bool:
+    """Whether whole numbers may stand for a class, or for the relation of numbered triples."""
+    if column.numbers is None or not column.is_whole:
+        return False
+    zeros = np.count_nonzero(column.numbers == 0)
+    has_many_zeros = zeros > max(MOST_ZERO_WEIGHTS * len(column.numbers), 1)
+    return has_company or (has_many_zeros and all(end.is_whole for end in ends))
 
 
 def _rows_with_both(sample: Table, ends: Pair) -> Any:

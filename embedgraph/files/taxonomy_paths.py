@@ -11,7 +11,8 @@ from embedgraph.files.tables.layout import COMMENT_MARKS, SAMPLE_BYTES, Layout
 from embedgraph.files.tables.table import Table
 
 STEP = " > "
-LEADING_ID = re.compile(r"^\d+ - ")  # As in Google's product taxonomy.
+MOST_ROOTS = 0.9  # For each path.
+LEADING_ID = re.compile(r"^\S+\s+[-:|=]\s+|^\S+[:.)]\s+|^\S*\d\S*\s+")
 
 
 def holds_bare_paths(text: bytes) -> bool:
@@ -28,7 +29,7 @@ def holds_bare_paths(text: bytes) -> bool:
 def bare_paths(path: str, text: bytes) -> Table:
     """Return the lines that are neither blank nor comments, as a table of one column."""
     rows = {
-        number: LEADING_ID.sub("", line.strip())
+        number: line.strip()
         for number, line in enumerate(text.decode().split("\n"), 1)
         if line.strip() and not line.startswith(COMMENT_MARKS)
     }
@@ -42,14 +43,27 @@ def path_column(table: Table) -> int | None:
     return int(np.argmax(steps)) if np.count_nonzero(steps) == 1 and max(steps) >= 0.5 else None
 
 
+def _paths(table: Table, column: int) -> list[tuple[str, ...]]:
+    """Return each row's steps. Where each begins with an id of its own, that is cut off."""
+    fields = [field or "" for field in table.columns[column].to_pylist()]
+    for texts in fields, (LEADING_ID.sub("", field, 1) for field in fields):
+        paths = [tuple(filter(None, map(str.strip, re.split(r"\s>\s", text)))) for text in texts]
+        if len({steps[:1] for steps in paths}) < max(MOST_ROOTS * len(set(paths)), 2):
+            return paths
+    raise table.error(
+        0,
+        f"the paths share hardly any roots, as if each began with an id, as in "
+        f"{table.row_text(0)}; put a tab between the id and the path",
+    )
+
+
 def children_and_parents(table: Table, column: int) -> Table:
     """Return a row for each category on any of the paths, with its parent.
 
     A category is named by its last step, or by its whole path if another has the same last step.
     """
     first_lines: dict[tuple[str, ...], int] = {}
-    for field, line in zip(table.columns[column].to_pylist(), table.lines, strict=True):
-        steps = tuple(filter(None, map(str.strip, re.split(r"\s>\s", field or ""))))
+    for steps, line in zip(_paths(table, column), table.lines, strict=True):
         for depth in range(1, len(steps) + 1):
             first_lines.setdefault(steps[:depth], line)
     uses = Counter(steps[-1] for steps in first_lines)

@@ -63,6 +63,8 @@ NODE_WORDS = frozenset(
     {"id", "node", "vertex", "name", "word", "term", "concept", "user", "item", "entity", "gene"}
 )
 LABEL_WORDS = frozenset({"label", "labels", "class", "category", "group", "type"})
+# A heading such as `source_type` or `has_child` says something about an end, and is none itself.
+PROPERTY_WORDS = LABEL_WORDS - {"category", "class"} | {"has", "is", "num", "count"}
 TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "year", "created"})
 INDEX_WORDS = frozenset({"", "index", "unnamed0", "rownames"})
 USER_WORDS = frozenset({"user", "customer", "reviewer", "reader", "student", "visitor", "member"})
@@ -88,12 +90,13 @@ def are_column_words(headings: list[str]) -> bool:
     """Return whether these fields read as headings.
 
     They do if all are common headings, or if two of them name the ends of an edge, or a node and
-    its label.
+    its label. Beside a parent, or in a wide table, any two common ones are enough.
     """
     stems = {stem(heading) for heading in headings if heading}
     digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
     names_ends = bool(stems & SOURCE_WORDS and stems & TARGET_WORDS) or digits >= {"1", "2"}
-    names_ends |= bool(stems & PARENT_WORDS) and sum(map(is_known, headings)) > 1
+    is_telling = bool(stems & PARENT_WORDS) or len(headings) > 3
+    names_ends |= is_telling and sum(map(is_known, headings)) > 1
     names_labels = bool(stems & NODE_WORDS and stems & LABEL_WORDS)
     return bool(stems) and (stems <= ALL_WORDS or names_ends or names_labels)
 
@@ -141,8 +144,7 @@ def end_places(header: list[str]) -> tuple[list[int], list[int]]:
             [
                 at
                 for at, heading in enumerate(header)
-                if reduced(heading) & words
-                and not words_in(heading) & LABEL_WORDS - {"category", "class"}
+                if reduced(heading) & words and not words_in(heading) & PROPERTY_WORDS
             ]
             for words in (SOURCE_WORDS, TARGET_WORDS)
         )

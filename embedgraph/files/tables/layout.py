@@ -80,6 +80,12 @@ def _first_lines(data: bytes) -> list[str]:
     return lines
 
 
+def _is_ragged(lines: list[str], separator: str) -> bool:
+    """Return whether the separator does not stand equally often, and at all, in most lines."""
+    counts = Counter(re.sub(QUOTED, "", line).count(separator) for line in lines)
+    return not any(count and uses >= 0.9 * len(lines) for count, uses in counts.items())
+
+
 def _choose_separator(body: list[str], numeric: bool) -> str:
     """Return the first separator that splits at least half of the lines.
 
@@ -92,6 +98,8 @@ def _choose_separator(body: list[str], numeric: bool) -> str:
 
     for separator in SEPARATORS:
         if 2 * sum(splits(line, separator) for line in body) >= len(body):
+            if separator == ";" and _is_ragged(body, ";") and not _is_ragged(body, ","):
+                return ","  # The semicolons part the items of a list in one field.
             last_words = _fields(body[-1], " ")
             mixes_tabs_and_spaces = len(last_words) > len(_fields(body[-1], "\t")) and all(
                 is_number(word) for line in body[1:] or body for word in _fields(line, " ")

@@ -181,9 +181,8 @@ class Table:
             return values
         row = int(is_valid.argmin())
         wanted = "a finite number" + (f" of at least {least}" if least > -np.inf else "")
-        raise self.error(
-            row, f"{self._describe_field(row, column)}; write {wanted} there, such as 0.5"
-        )
+        remedy = f"write {wanted} there, such as 0.5, or remove the row"
+        raise self.error(row, f"{self._describe_field(row, column)}; {remedy}")
 
     def matrix(self, columns: list[int]) -> np.ndarray:
         """Return some columns as a float64 matrix, refusing any field but a finite number."""

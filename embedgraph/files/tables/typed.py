@@ -57,7 +57,7 @@ class TypedTable(Table):
         if not pc.all(is_finite := pc.is_finite(values)).as_py():
             row = first_true(pc.invert(is_finite))
             problem = self._describe_field(row, column)
-            raise self.error(row, f"{problem}; write a finite number there, such as 0.5")
+            raise self.error(row, f"{problem}; write a finite number there, or remove the row")
         return as_numpy(values).astype(np.float64, copy=False)
 
     def matrix(self, columns: list[int]) -> np.ndarray:
