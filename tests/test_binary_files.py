@@ -210,10 +210,10 @@ def test_matrices_that_cannot_be_points(monkeypatch):
         (b"\x89HDF\r\n\x1a\n", "h5ad"),
         (b"ARROW1\0\0", "Feather"),
         (pickle.dumps(VALUES), "pickle"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (gzip.compress(b"X\n\0\0\0\3", mtime=0), "R data"),
         (b"PK\x03\x04" + bytes(26) + b"[Content_Types].xml", "workbook"),
         (b"SQLite format 3\0", "SQLite"),
-        (gzip.compress(lzma.compress(b"1 2\n")), "compressed twice"),
+        (gzip.compress(lzma.compress(b"1 2\n"), mtime=0), "compressed twice"),
     ],
 )
 def test_other_formats_are_named(content, message):

@@ -56,7 +56,7 @@ def pairs(content, **form):
         CSV.replace("\n", "\t\n"),
         "\ufeff" + TSV.replace("cat", "\ufeffcat"),
         "sep=;\n" + TSV.replace("\t", ";"),
-        gzip.compress(TSV.encode()),
+        gzip.compress(TSV.encode(), mtime=0),
     ],
 )
 def test_files_as_people_save_them(content):
@@ -164,7 +164,7 @@ def test_flags_settle_what_the_file_does_not():
         ('a,b\n"c,d\ne,f\n', "g:2: a quoted field"),
         ("a\tb\né\tb\n".encode("cp1252"), "g:2: not utf-8 text.*encoding="),
         (TSV.encode("utf-16-le"), "g:1: .*encoding="),
-        (gzip.compress(TSV.encode())[:-9], "damaged gzip"),
+        (gzip.compress(TSV.encode(), mtime=0)[:-9], "damaged gzip"),
         pytest.param("a\tb\n" + "x" * 2**21, "g:2: longer than the limit", id="long"),
         ("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n1 2\n", "g:2: the sizes"),
     ],

@@ -26,6 +26,7 @@ FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
 FEWEST_ROWS_FOR_PARENTS = 5
 RELATION_RATIO = 5  # A numbered relation has this many times fewer values than either end.
 MOST_ZERO_WEIGHTS = 0.2  # A column with a larger share of zeros is likelier a class or a relation.
+MOST_ZERO_LABELS = 0.4  # With more, the zeros may mark pairs that are no edges.
 LEAST_LOOPS_EXPECTED = 6  # If chance would give so many self-loops, their absence is no chance.
 
 Pair = tuple[Column, Column]
@@ -66,7 +67,7 @@ def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
         weight = columns[chosen[2]] if len(chosen) == 3 else None
         is_named = True
     else:
-        named = _named_ends(columns)
+        named = _named_ends(sample, columns)
         ends = named or _ends_by_rows(sample, columns, wanted)
         is_named = named is not None
         others = [column for column in columns if column not in ends]
@@ -119,7 +120,7 @@ def _could_be_ends(columns: list[Column]) -> list[Column]:
     ]
 
 
-def _named_ends(columns: list[Column]) -> Pair | None:
+def _named_ends(sample: Table, columns: list[Column]) -> Pair | None:
     """The ends that headings name, unless the rows show that they mean something else."""
     columns = _could_be_ends(columns)
     sources, targets = (
@@ -140,6 +141,10 @@ def _named_ends(columns: list[Column]) -> Pair | None:
                 not sources and pair[0].is_unique,
             ),
         )
+    if not sources and any(words.words_in(end.heading) & words.PARENT_WORDS for end in targets):
+        children = [pair for pair in pairs if pair[0].is_unique] or pairs
+        children.sort(key=lambda pair: pair[0].is_numeric != pair[1].is_numeric)
+        raise _split(sample, "which column is the child", children)
     if not (sources and targets and pairs):
         return None
     # A column headed `source` may say where a row came from.
@@ -226,6 +231,8 @@ def _weight(
             if wanted.third_is_weight:
                 return others[0]
             doubtful = [] if is_named else others
+        if is_third and not wanted.third_is_weight and others[0].zero_share > MOST_ZERO_LABELS:
+            doubtful = others
     elif wanted.third_is_weight and is_third:
         return others[0]
     else:
@@ -244,8 +251,7 @@ def _may_be_a_code(column: Column, ends: Pair, has_company: bool) -> bool:
     """Whether whole numbers may stand for a class, or for the relation of numbered triples."""
     if column.numbers is None or not column.is_whole:
         return False
-    zeros = np.count_nonzero(column.numbers == 0)
-    has_many_zeros = zeros > max(MOST_ZERO_WEIGHTS * len(column.numbers), 1)
+    has_many_zeros = column.zero_share > max(MOST_ZERO_WEIGHTS, 1 / len(column.numbers))
     return has_company or (has_many_zeros and all(end.is_whole for end in ends))
 
 
@@ -271,29 +277,25 @@ def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
         return False
     if source.min() > target.max() or target.min() > source.max():
         return False  # No number is on both sides, so the names need no prefix.
+    loops = np.count_nonzero(source == target)
     if sample.header:
         kinds = [words.kind_of_node(end.heading) for end in ends]
-        if not all(kinds) or kinds[0] == kinds[1]:
-            return False
         if set(kinds) == {"user", "item"}:
             return True
-    else:  # Ratings have few values, and each kind of node is numbered from 0 or 1 to its own end.
-        small, large = sorted([source.max(), target.max()])
-        has_ratings = any(
-            1 < len(c.values) <= FEW_VALUES for c in columns if c.index > 1 and c.is_numeric
-        )
-        if not (has_ratings and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99):
+        # One kind of node seldom links to itself, whereas two kinds have equal numbers by chance.
+        is_one_kind = not loops and _loops_by_chance(source, target) > LEAST_LOOPS_EXPECTED
+        if is_one_kind or not all(kinds) or kinds[0] == kinds[1]:
             return False
-    # One kind of node seldom links to itself, whereas two kinds have equal numbers by chance.
-    _, numbers = np.unique(np.r_[source, target], return_inverse=True)
-    as_source, as_target = (
-        np.bincount(end, minlength=len(numbers)) for end in np.split(numbers, 2)
-    )
-    loops = np.count_nonzero(source == target)
-    if not loops and (
-        not sample.header or as_source @ as_target / len(source) > LEAST_LOOPS_EXPECTED
-    ):
-        return False
+    else:
+        others = [column for column in columns if column not in ends and column.is_numeric]
+        has_ratings = any(1 < len(column.values) <= FEW_VALUES for column in others)
+        # Each kind of node is numbered to its own end, or only some numbers stand on both sides.
+        small, large = sorted([source.max(), target.max()])
+        ends_apart = loops and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99
+        overlap = max(ends[0].share_found_in(ends[1]), ends[1].share_found_in(ends[0]))
+        lies_apart = len(source) > FEW_VALUES and 0 < overlap < ends[0].coverage / 2
+        if not (has_ratings and (ends_apart or lies_apart)):
+            return False
     first, second = (sample.column_name(end.index) for end in ends)
     raise sample.error(
         0,
@@ -303,6 +305,15 @@ def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
         Setting("bipartite", False),
         " if they are one",
     )
+
+
+def _loops_by_chance(source: np.ndarray, target: np.ndarray) -> float:
+    """How many rows would have equal ends if the two columns were paired at random."""
+    _, numbers = np.unique(np.r_[source, target], return_inverse=True)
+    as_source, as_target = (
+        np.bincount(end, minlength=len(numbers)) for end in np.split(numbers, 2)
+    )
+    return float(as_source @ as_target / len(source))
 
 
 def as_setting(*columns: int) -> Setting:

@@ -22,7 +22,7 @@ from embedgraph.files.numbering import number_names
 from embedgraph.files.parquet import parquet_table
 from embedgraph.files.reading import as_lines, read_bytes
 from embedgraph.files.tables.column_words import is_known
-from embedgraph.files.tables.evidence import sample_of
+from embedgraph.files.tables.evidence import first_row_is_headings, sample_of
 from embedgraph.files.tables.header import GIVE_HEADER, report_titles, take_header
 from embedgraph.files.tables.layout import COMMENT_MARKS, find_layout
 from embedgraph.files.tables.table import Table, parse_rows
@@ -84,6 +84,8 @@ def _parsed(path: str, text: bytes, form: TableFormat) -> Table:
 def _from_rows(rows: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
     """Read rows that may begin with a header."""
     table = take_header(rows, form, numeric=False)
+    if table.header is None and form.header is None and first_row_is_headings(sample_of(table)):
+        table = take_header(rows, replace(form, header=True), numeric=False)
     checks.check_comments(table)
     graph, how = _from_table(table, form, wanted)
     if table.header is not None and table.lines[0] > rows.lines[0]:

@@ -24,6 +24,7 @@ from embedgraph.limits import MAX_LINE_BYTES
 
 NPY_MAGIC = b"\x93NUMPY"
 BLOCK_BYTES = 2**24
+FIRST_BYTES = 2**16  # A small file then needs no whole block, which Arrow keeps if a read fails.
 BLOCK_CHARACTERS = 2**18
 COPIES_WHILE_PARSING = 3
 # Patterns for the first bytes of files that are not text, and what to tell the user about each.
@@ -118,8 +119,8 @@ def require_room_to_parse(path: str, size: int) -> None:
 def _read_all(path: str, stream: BinaryIO, expected: int = 0) -> bytes:
     """Read a stream to its end, checking as it grows that there will be memory to parse it."""
     require_room_to_parse(path, expected)
-    data = stream.read(expected or BLOCK_BYTES)
-    if not (block := stream.read(BLOCK_BYTES)):
+    data = stream.read(expected or FIRST_BYTES)
+    if not (block := stream.read(FIRST_BYTES)):
         return data
     gathered = io.BytesIO()  # It grows in place, where a join would need twice the room.
     gathered.write(data)

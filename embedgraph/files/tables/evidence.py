@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedgraph.files.arrow import as_numpy, concatenated
-from embedgraph.files.tables.column_words import TIME_WORDS, words_in
+from embedgraph.files.arrow import as_arrow, as_numpy, concatenated
+from embedgraph.files.tables.column_words import ALL_WORDS, TIME_WORDS, words_in
 from embedgraph.files.tables.numerals import is_meant_as_number
 from embedgraph.files.tables.table import Table
 
@@ -51,6 +51,10 @@ class Column:
     @cached_property
     def is_whole(self) -> bool:
         return self.numbers is not None and bool((self.numbers == np.floor(self.numbers)).all())
+
+    @property
+    def zero_share(self) -> float:
+        return 0.0 if self.numbers is None else float(np.mean(self.numbers == 0))
 
     @property
     def is_unique(self) -> bool:
@@ -114,6 +118,20 @@ def sample_of(table: Table) -> Table:
     runs = sampled_runs(len(table))
     columns = [concatenated(column[run] for run in runs) for column in table.columns[:MOST_COLUMNS]]
     return replace(table, columns=columns)
+
+
+def first_row_is_headings(sample: Table) -> bool:
+    """Whether the first row has a heading's word and, unlike most rows, no field that recurs."""
+    first = sample.row(0)
+    has_word = any(words_in(field) & ALL_WORDS for field in first)
+    if len(first) < 3 or not has_word or any(map(is_meant_as_number, filter(None, first))):
+        return False
+    counts = concatenated(sample.columns).drop_null().value_counts()
+    repeated = counts.field("values").take(
+        as_arrow(np.flatnonzero(as_numpy(counts.field("counts")) > 1))
+    )
+    recurs = np.any([as_numpy(pc.is_in(column, repeated)) for column in sample.columns], axis=0)
+    return bool(not recurs[0] and recurs.mean() > 0.5)
 
 
 def columns_of(sample: Table) -> list[Column]:
