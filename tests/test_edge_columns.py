@@ -108,6 +108,7 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         "Item ID,Has Child,Parent ID,Tags\na,1,r,;x;y\nb,0,r,;x\nc,0,a,;y;z\nd,0,a,\n",
         "x://1 : r\nx://2 : r > a\nx://3 : r > b\nx://4 : r > a > c\nx://5 : r > a > d\n",
         "ITEM_KEY,ITEM,IS_CHILD_OF\nk1,a,r\nk2,b,r\nk3,c,a\nk4,d,a\n",
+        "k1,r>a\nk2,r>b\nk3,r>a>c\nk4,r>a>d\n",
         "r -1\na r\nb r\nc a\nd a\n",
         "Ids,,Our tiers\nUnique ID,Parent,Name\nr,,R\na,r,A\nb,r,B\nc,a,C\nd,a,D\n",
         "_id,name,_start,_end\n1,x,,\n2,y,,\n,,a,r\n,,b,r\n,,c,a\n,,d,a\n",
@@ -128,6 +129,7 @@ def test_a_field_of_several_parents_is_split(mark):
 @pytest.mark.parametrize(
     ("content", "keywords"),
     [
+        ("n,r,m\n" + "".join(f"a{n},is,a{n // 2}\n" for n in range(1, 20)), {"header": True}),
         ("Var1,Var2,edge\na,a,0\na,b,1\nb,a,0\nb,b,0\n", {"columns": "1,2,3"}),
         ("ID,Active,Name,Parent item\n7,1,a,r\n8,1,b,r\n9,1,c,r\n", {"columns": "3,4"}),
         ("".join(f"{100 + n} {3 * n + 1} {n % 5 + 1}\n" for n in range(50)), {"bipartite": True}),

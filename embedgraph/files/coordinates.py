@@ -313,7 +313,7 @@ def _measurements(
         at
         for at in wholes
         if (heading := _heading(table, columns[at]))
-        and (is_id_heading(heading) or is_class_heading(heading))
+        and (is_id_heading(heading) or is_class_heading(heading) or heading.lower().endswith("id"))
     }
     if columns[0] == 0 and form and form.row_names is False:
         by_rows.discard(0)

@@ -56,8 +56,8 @@ def check_shape(table: Table) -> None:
         raise table.error(
             row,
             f"{table.row_text(row)} has more columns than most lines; quote any name that holds "
-            "the separator. If each line is a node and its neighbours, name the file *.adjlist; "
-            "to read only two columns, give ",
+            "the separator, and delete any notes above a header. If each line is a node and its "
+            "neighbours, name the file *.adjlist; to read only two columns, give ",
             Setting("columns", "1,2"),
         )
     # `a b<TAB>1` is a weighted edge to some tools, and an edge from `a b` to others. `a b 0,5` is
@@ -188,7 +188,7 @@ def check_connected(table: Table, reading: Reading, edges: np.ndarray, node_coun
         raise table.error(
             0,
             f"hardly any two lines share a name, so {table.row_text(0)} seems to be a name and its "
-            "id, code or tree number, and not an edge; write each child beside its parent, or "
-            "insist with ",
+            "id, code or tree number, and not an edge; write each child beside its parent, put "
+            "`>` between the steps of any paths, or insist with ",
             as_setting(reading.source, reading.target),
         )

@@ -294,7 +294,7 @@ def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
         ends_apart = loops and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99
         overlap = max(ends[0].share_found_in(ends[1]), ends[1].share_found_in(ends[0]))
         lies_apart = len(source) > FEW_VALUES and 0 < overlap < ends[0].coverage / 2
-        if not (has_ratings and (ends_apart or lies_apart)):
+        if not ((others and ends_apart) or (has_ratings and lies_apart)):
             return False
     first, second = (sample.column_name(end.index) for end in ends)
     raise sample.error(

@@ -21,8 +21,8 @@ from embedgraph.files.graphs import named_graph
 from embedgraph.files.numbering import number_names
 from embedgraph.files.parquet import parquet_table
 from embedgraph.files.reading import as_lines, read_bytes
-from embedgraph.files.tables.column_words import is_known
-from embedgraph.files.tables.evidence import first_row_is_headings, sample_of
+from embedgraph.files.tables.column_words import ALL_WORDS, is_known, words_in
+from embedgraph.files.tables.evidence import sample_of, share_unlike_first_row
 from embedgraph.files.tables.header import GIVE_HEADER, report_titles, take_header
 from embedgraph.files.tables.layout import COMMENT_MARKS, find_layout
 from embedgraph.files.tables.table import Table, parse_rows
@@ -84,8 +84,12 @@ def _parsed(path: str, text: bytes, form: TableFormat) -> Table:
 def _from_rows(rows: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
     """Read rows that may begin with a header."""
     table = take_header(rows, form, numeric=False)
-    if table.header is None and form.header is None and first_row_is_headings(sample_of(table)):
-        table = take_header(rows, replace(form, header=True), numeric=False)
+    if table.header is None and form.header is None:
+        unlike = share_unlike_first_row(sample_of(table))
+        if unlike > 0.5 and any(words_in(field) & ALL_WORDS for field in table.row(0)):
+            table = take_header(rows, replace(form, header=True), numeric=False)
+        elif unlike > 0.9:
+            raise _doubtful_header(table)
     checks.check_comments(table)
     graph, how = _from_table(table, form, wanted)
     if table.header is not None and table.lines[0] > rows.lines[0]:
@@ -118,14 +122,18 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
         if _may_begin_with_header(table, reading, graph, wanted):
             if any(is_known(field) or field.startswith(COMMENT_MARKS) for field in table.row(0)):
                 return _from_rows(table, replace(form, header=True), wanted)
-            problem = f"no other line has the names in {table.row_text(0)}, so it may be a header; "
-            raise table.error(0, problem, *GIVE_HEADER)
+            raise _doubtful_header(table)
     if not (reading.is_named or wanted.is_part):
         checks.check_connected(table, reading, graph.edges, graph.node_count)
     how = _described(table, reading)
     if without := len(table) - len(graph.edges):
         how.append(f"{without:,} rows give a node without a target; ")
     return replace(graph, symmetric=banner.symmetric or bool(reading.sides)), how
+
+
+def _doubtful_header(table: Table) -> EmbedgraphError:
+    problem = f"no other line has the names in {table.row_text(0)}, so it may be a header; "
+    return table.error(0, problem, *GIVE_HEADER)
 
 
 def _without_rows_of_other_data(table: Table, reading: Reading) -> Table:

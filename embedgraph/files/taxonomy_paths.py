@@ -11,14 +11,19 @@ from embedgraph.files.tables.layout import COMMENT_MARKS, SAMPLE_BYTES, Layout
 from embedgraph.files.tables.table import Table
 
 STEP = " > "
+BETWEEN_STEPS = re.compile(r"(?<![-=])>(?!=)")  # Not in an arrow or a comparison.
 MOST_ROOTS = 0.9  # For each path.
 LEADING_ID = re.compile(r"^\S+\s+[-:|=]\s+|^\S+[:.)]\s+|^\S*\d\S*\s+")
+
+
+def _has_step(text: str) -> bool:
+    return "<" not in text and BETWEEN_STEPS.search(text.strip().strip(">")) is not None
 
 
 def holds_bare_paths(text: bytes) -> bool:
     """Return whether each line is one path, in which commas and spaces belong to the names."""
     lines = [line for line in text[:SAMPLE_BYTES].splitlines() if line.strip()]
-    paths = [line for line in lines if STEP.encode() in line]
+    paths = [line for line in lines if _has_step(line.decode(errors="replace"))]
     if not paths or 2 * len(paths) < len(lines):
         return False
     return not any(all(mark in line for line in paths) for mark in (b"\t", b";", b",")) and not any(
@@ -39,7 +44,7 @@ def bare_paths(path: str, text: bytes) -> Table:
 def path_column(table: Table) -> int | None:
     """Return the table's column of paths, if it has just one. Two would be the ends of edges."""
     samples = [table.sample(column) for column in range(min(len(table.columns), 64))]
-    steps = [sum(STEP in field for field in fields) / max(len(fields), 1) for fields in samples]
+    steps = [sum(map(_has_step, fields)) / max(len(fields), 1) for fields in samples]
     return int(np.argmax(steps)) if np.count_nonzero(steps) == 1 and max(steps) >= 0.5 else None
 
 
@@ -47,7 +52,7 @@ def _paths(table: Table, column: int) -> list[tuple[str, ...]]:
     """Return each row's steps. Where each begins with an id of its own, that is cut off."""
     fields = [field or "" for field in table.columns[column].to_pylist()]
     for texts in fields, (LEADING_ID.sub("", field, 1) for field in fields):
-        paths = [tuple(filter(None, map(str.strip, re.split(r"\s>\s", text)))) for text in texts]
+        paths = [tuple(filter(None, map(str.strip, BETWEEN_STEPS.split(text)))) for text in texts]
         if len({steps[:1] for steps in paths}) < max(MOST_ROOTS * len(set(paths)), 2):
             return paths
     raise table.error(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedgraph.files.arrow import as_arrow, as_numpy, concatenated
-from embedgraph.files.tables.column_words import ALL_WORDS, TIME_WORDS, words_in
+from embedgraph.files.tables.column_words import TIME_WORDS, words_in
 from embedgraph.files.tables.numerals import is_meant_as_number
 from embedgraph.files.tables.table import Table
 
@@ -120,18 +120,16 @@ def sample_of(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def first_row_is_headings(sample: Table) -> bool:
-    """Whether the first row has a heading's word and, unlike most rows, no field that recurs."""
+def share_unlike_first_row(sample: Table) -> float:
+    """The share of rows with a field that recurs, if the first row is text and has none. Else 0."""
     first = sample.row(0)
-    has_word = any(words_in(field) & ALL_WORDS for field in first)
-    if len(first) < 3 or not has_word or any(map(is_meant_as_number, filter(None, first))):
-        return False
+    if len(first) < 3 or any(map(is_meant_as_number, filter(None, first))):
+        return 0.0
     counts = concatenated(sample.columns).drop_null().value_counts()
-    repeated = counts.field("values").take(
-        as_arrow(np.flatnonzero(as_numpy(counts.field("counts")) > 1))
-    )
+    places = np.flatnonzero(as_numpy(counts.field("counts")) > 1)
+    repeated = counts.field("values").take(as_arrow(places))
     recurs = np.any([as_numpy(pc.is_in(column, repeated)) for column in sample.columns], axis=0)
-    return bool(not recurs[0] and recurs.mean() > 0.5)
+    return 0.0 if recurs[0] else float(recurs.mean())
 
 
 def columns_of(sample: Table) -> list[Column]:
