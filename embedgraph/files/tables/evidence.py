@@ -38,6 +38,7 @@ class Column:
     def numbers(self) -> np.ndarray | None:
         """The fields as numbers, or None unless all are plain ones."""
         try:
+            self.fields[:8].cast(pa.float64())  # Arrow takes long to fail on a whole column.
             return as_numpy(self.fields.cast(pa.float64())) if len(self.fields) else None
         except pa.ArrowInvalid:
             return None
@@ -58,7 +59,8 @@ class Column:
 
     @property
     def is_unique(self) -> bool:
-        return len(self.values) == len(self.fields)
+        first = self.fields[:ROWS_PER_RUN]  # These often settle it, at little cost.
+        return len(first.unique()) == len(first) and len(self.values) == len(self.fields)
 
     @property
     def counts_rows(self) -> bool:
