@@ -130,6 +130,8 @@ def test_a_field_of_several_parents_is_split(mark):
     ("content", "keywords"),
     [
         ("n,r,m\n" + "".join(f"a{n},is,a{n // 2}\n" for n in range(1, 20)), {"header": True}),
+        ("Shelf,Code\nr > a,k1\nr > b,k2\nr > a > c,k3\n", {"header": True}),
+        ("actors,films\nAl,Up\nBo,Up\nBo,It\nCy,It\nDi,Us\n", {"header": True}),
         ("Var1,Var2,edge\na,a,0\na,b,1\nb,a,0\nb,b,0\n", {"columns": "1,2,3"}),
         ("ID,Active,Name,Parent item\n7,1,a,r\n8,1,b,r\n9,1,c,r\n", {"columns": "3,4"}),
         ("".join(f"{100 + n} {3 * n + 1} {n % 5 + 1}\n" for n in range(50)), {"bipartite": True}),

@@ -95,12 +95,13 @@ def test_hard_points_get_their_neighbours_and_a_true_figure(make, rng):
 @pytest.mark.parametrize("marker", [-999, 9.97e36])
 def test_each_pattern_of_missing_answers_gets_its_neighbours(marker, rng):
     """A survey, whose rows form groups of every size by which of their answers are missing."""
-    views = rng.normal(size=(50_000, 3)) @ rng.normal(size=(3, 16))
-    points = np.clip(views + 0.4 * rng.normal(size=views.shape), -3, 3).round()
+    views = rng.normal(size=(60_000, 2)) @ rng.normal(size=(2, 18))
+    points = np.clip(views + 0.6 * rng.normal(size=views.shape), -2, 2).round()
     points[:, 0] = rng.integers(18, 90, len(points))
-    is_missing = rng.random(points.shape) < np.r_[0, 0.3, 0.1, np.geomspace(0.01, 0.0004, 13)]
+    points[:, 1] = rng.integers(1, 13, len(points))
+    is_missing = rng.random(points.shape) < np.r_[0, 0.1, 0.3, np.geomspace(0.004, 0.0005, 15)]
     points[is_missing] = marker
-    patterns = is_missing @ 2 ** np.arange(16)
+    patterns = is_missing @ 2 ** np.arange(18)
     sizes = np.bincount(patterns)[patterns]
     rare = np.flatnonzero((sizes >= 5) & (sizes <= 100))
     truth = Truth(points, rare)
@@ -108,6 +109,15 @@ def test_each_pattern_of_missing_answers_gets_its_neighbours(marker, rng):
     for seed in range(2):
         recalls = truth.recalls(search(points, number_neighbors=32, seed=seed))
         assert (np.bincount(groups, recalls) / np.bincount(groups)).min() >= 0.9
+
+
+def test_a_tree_keeps_together_the_rows_that_share_a_huge_marker(rng):
+    points = rng.normal(size=(20_000, 6))
+    points[:20] = points[0] + 0.001 * rng.normal(size=(20, 6))
+    points[:20, 2] = 9.97e36
+    for seed in range(3):
+        leaves = entrance.partition(points, SearchSettings(seed=seed))
+        assert np.bincount(leaves[:20]).max() >= 10
 
 
 def drawn_points(rng, dtype, metric, count):

@@ -16,6 +16,7 @@ from embedgraph.graph.graph import Graph
 FEWEST_EDGES_FOR_COUNTS = 10  # In a shorter list, an edge may equal the counts by chance.
 FEWEST_LINES_TO_JUDGE = 5
 MOST_LONE_LINES = 0.9
+RARE_LONE_LINES = 0.02  # With a smaller share of them, the first line is seldom one by chance.
 AS_EDGES = "write one edge to a line, as two names with a tab between them"
 
 
@@ -165,7 +166,8 @@ def first_line_stands_apart(table: Table, reading: Reading, edges: np.ndarray) -
     others = lone_lines(edges)[1:].mean()
     below = table.sample(reading.source)[1:] + table.sample(reading.target)[1:]
     lacks_digits = not re.search(r"\d", "".join(ends)) and all(re.search(r"\d", n) for n in below)
-    return bool(others == 0 or (lacks_digits and others < 0.5))
+    lacks_capitals = "".join(ends).islower() and not any(map(str.islower, below))
+    return bool(others < RARE_LONE_LINES or ((lacks_digits or lacks_capitals) and others < 0.5))
 
 
 def check_counts(table: Table, node_count: int) -> None:

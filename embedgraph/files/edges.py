@@ -103,6 +103,8 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
         if (column := paths.path_column(table)) is not None:
             categories = paths.children_and_parents(table, column)
             graph = _graph(categories, Reading(0, 1, None, (), True, True, True), wanted)
+            if table.header is None and form.header is None and graph.edges.min() > 0:
+                raise _doubtful_header(table)  # The first line is on no other line's path.
             return graph, [f"{table.column_name(column)} holds paths from a root; "]
         checks.check_shape(table)
     banner = read_banner(table)
