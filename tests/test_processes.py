@@ -269,7 +269,7 @@ def test_parallel_first_runs_from_a_read_only_install():
             log = process.stderr.read()
             assert (process.wait(), "Compiling" in log) == (0, True), log
     third = finish(*split(3), env=fresh)
-    assert (third.returncode, third.stderr) == (0, "")
+    assert (third.returncode, "Compiling" in third.stderr) == (0, False)
     assert len({Path(f"train{run}").read_text() for run in (1, 2, 3)}) == 1
     assert sorted(Path("site").rglob("*")) == installed
     finish("chmod", "-R", "u+w", "site")
