@@ -131,6 +131,7 @@ def test_flags_settle_what_the_file_does_not():
         ("", "g: holds no data"),
         ((AWKWARD / "comments-only.txt").read_text(), "g: holds no data"),
         ("source,target\n", "g:1: a header, but no data"),
+        ("# a > b\n", "g: holds no data"),
         ((AWKWARD / "short-line.txt").read_text(), "g:4: column 2 is empty"),
         (
             (AWKWARD / "bad-weights.txt").read_text(),

@@ -24,7 +24,8 @@ def holds_bare_paths(text: bytes) -> bool:
     """Return whether each line is one path, in which commas and spaces belong to the names."""
     if b">" not in text[:SAMPLE_BYTES]:
         return False
-    lines = [line for line in text[:SAMPLE_BYTES].splitlines() if line.strip()]
+    lines = text[:SAMPLE_BYTES].split(b"\n")
+    lines = [line for line in lines if line.strip() and not line.startswith((b"#", b"%"))]
     paths = [line for line in lines if _has_step(line.decode(errors="replace"))]
     if not paths or 2 * len(paths) < len(lines):
         return False
