@@ -143,6 +143,16 @@ def test_split_evidence_is_asked_about(content, keywords):
     assert keywords in offered(caught.value)
 
 
+@pytest.mark.parametrize("columns", [None, "69,70", "from,to"])
+def test_the_ends_may_be_the_last_of_many_columns(columns):
+    edges = [(f"n{node}", f"n{node // 2}") for node in range(1, 9)]
+    headings = [*(f"c{at}" for at in range(68)), "from", "to"]
+    frame = pd.DataFrame([["x"] * 68 + list(edge) for edge in edges], columns=headings)
+    frame.to_csv("g", index=False)
+    assert named_edges(read("g", columns=columns)) == edges
+    assert named_edges(as_graph(frame, columns=columns)) == edges
+
+
 def test_a_name_that_holds_a_mark_is_not_split():
     graph = read(write("g", "child\tparent\na\tr\nb\tr\na, b\tr\nc\ta, b\n"))
     assert named_edges(graph)[-1] == ("c", "a, b")

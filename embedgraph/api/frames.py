@@ -7,7 +7,7 @@ import numpy as np
 from embedgraph.files.arrow import text_column
 from embedgraph.files.edge_columns import NO_PARENT, Wanted, choose_reading
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.tables.evidence import MOST_COLUMNS, sampled_runs
+from embedgraph.files.tables.evidence import MOST_COLUMNS, ROWS_PER_RUN, sampled_runs
 from embedgraph.files.tables.layout import Layout
 from embedgraph.files.tables.table import Table
 
@@ -43,8 +43,10 @@ def frame_edges(frame: Any, form: TableFormat) -> FrameEdges:
 def _sample(frame: Any, header: list[str]) -> Table:
     """Some of the rows as text, in which row i of the frame stands on line i."""
     rows = np.concatenate([np.arange(*run.indices(len(frame))) for run in sampled_runs(len(frame))])
+    if len(header) > MOST_COLUMNS:  # Fewer rows, since each field is converted in Python.
+        rows = rows[:ROWS_PER_RUN]
     columns = []
-    for _, column in frame.iloc[rows, :MOST_COLUMNS].items():
+    for _, column in frame.iloc[rows].items():
         fields = zip(column.tolist(), column.isna().tolist(), strict=True)
         columns.append(text_column(None if is_gap else _as_text(field) for field, is_gap in fields))
     layout = Layout(",", [], len(columns))

@@ -15,7 +15,7 @@ from embedgraph.errors import EmbedgraphError, Part, Setting, SettingError, shor
 from embedgraph.files.arrow import first_true
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.tables import column_words as words
-from embedgraph.files.tables.evidence import Column, columns_of
+from embedgraph.files.tables.evidence import MOST_COLUMNS, Column, columns_of
 from embedgraph.files.tables.table import Table
 from embedgraph.graph.graph import PLAIN_SIDES
 
@@ -124,7 +124,8 @@ def _named_ends(sample: Table, columns: list[Column]) -> Pair | None:
     """The ends that headings name, unless the rows show that they mean something else."""
     columns = _could_be_ends(columns)
     sources, targets = (
-        [columns[at] for at in places] for places in words.end_places([c.heading for c in columns])
+        [columns[at] for at in places[:MOST_COLUMNS]]
+        for places in words.end_places([c.heading for c in columns])
     )
     if not (sources or targets):
         return None
@@ -158,6 +159,7 @@ def _named_ends(sample: Table, columns: list[Column]) -> Pair | None:
 
 def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
     """The two columns that share names, or else the first two, as most tables have it."""
+    every = every[:MOST_COLUMNS]
     columns = _could_be_ends(every)
     if len(columns) < 2:
         columns = every

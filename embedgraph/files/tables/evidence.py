@@ -15,7 +15,7 @@ from embedgraph.files.tables.numerals import is_meant_as_number
 from embedgraph.files.tables.table import Table
 
 SAMPLED_RUNS, ROWS_PER_RUN = 32, 1024  # Runs from all over, since a file may be sorted.
-MOST_COLUMNS = 64
+MOST_COLUMNS = 64  # Only so many are compared with one another.
 UNIX_SECONDS = 6e8, 4e9  # From 1989 to 2096.
 DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}")
 LEAST_OVERLAP = 0.1  # Of the smaller column's values, if all rows are sampled.
@@ -118,12 +118,13 @@ def sampled_runs(row_count: int) -> list[slice]:
 def sample_of(table: Table) -> Table:
     """The sampled rows of a table, whose `lines` still give the whole table's length."""
     runs = sampled_runs(len(table))
-    columns = [concatenated(column[run] for run in runs) for column in table.columns[:MOST_COLUMNS]]
+    columns = [concatenated(column[run] for run in runs) for column in table.columns]
     return replace(table, columns=columns)
 
 
 def share_unlike_first_row(sample: Table) -> float:
     """The share of rows with a field that recurs, if the first row is text and has none. Else 0."""
+    sample = replace(sample, columns=sample.columns[:MOST_COLUMNS])
     first = sample.row(0)
     if len(first) < 3 or any(map(is_meant_as_number, filter(None, first))):
         return 0.0
