@@ -61,7 +61,7 @@ def write_vectors(
     `output_format` is "csv", "padded", "word2vec", "word2vec-binary", "npy" or "parquet". The
     default is "csv", or "parquet" for a file that is named so.
     """
-    output_format = output_format or vector_writer.implied_format(os.fspath(path)) or "csv"
+    output_format = vector_writer.choose_format(os.fspath(path), output_format)
     check_choice("output_format", output_format, VECTOR_FORMATS)
     texts = list(map(str, names))
     matrix = np.asarray(values)

@@ -27,9 +27,9 @@ class Job(TrainingJob):
 
     @property
     def chosen_format(self) -> str:
-        from embedgraph.files.output.vectors import implied_format  # Late, since it loads Arrow.
+        from embedgraph.files.output.vectors import choose_format  # Late, since it loads Arrow.
 
         if self.binary:
             return "word2vec-binary"
         default = CPP_TEXT_FORMAT if self.train else "csv"
-        return self.output_format or implied_format(self.output_vectors) or default
+        return choose_format(self.output_vectors, self.output_format, default)

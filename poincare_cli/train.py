@@ -7,7 +7,7 @@ from embedgraph.console.checkpoints import VectorOutput
 from embedgraph.console.logs import log
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
-from embedgraph.files.output.vectors import check_names, implied_format
+from embedgraph.files.output.vectors import check_names, choose_format
 from embedgraph.files.vectors import read_vectors
 from embedgraph.graph.graph import Graph
 from embedgraph.graph.reports import report_shape
@@ -20,7 +20,7 @@ from poincare_cli.progress import follow_fit, follow_sgd
 
 
 def embed_file(job: Job, form: TableFormat, settings: PoincareSettings) -> None:
-    output_format = job.output_format or implied_format(job.output_vectors) or "csv"
+    output_format = choose_format(job.output_vectors, job.output_format)
     output = VectorOutput(job, output_format)
     output.check(job.graph)
     graph = read_edges(job.graph, form)

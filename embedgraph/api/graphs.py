@@ -93,7 +93,7 @@ def matrix_graph(given: Any, node_count: int | None = None, bipartite: bool | No
     square is bipartite.
     """
     is_square = given.ndim == 2 and given.shape[0] == given.shape[1]
-    if given.ndim != 2 or not (is_square or bipartite is not False):
+    if given.ndim != 2 or (bipartite is False and not is_square):
         raise EmbedgraphError(
             f"a sparse matrix of one kind of node must be square, not {given.shape}"
         )
@@ -160,15 +160,16 @@ def _frame_graph(frame: Any, form: TableFormat) -> Graph:
     if sources.dtype.kind in "iu" and targets.dtype.kind == "f" and not (targets % 1).any():
         targets = targets.astype(np.int64)  # pandas holds whole numbers with gaps as floats.
     # Each row's source comes before its target, if it has one.
-    places = np.r_[2 * np.arange(len(sources)), 2 * np.flatnonzero(found.has_edge) + 1]
-    order = np.argsort(places, kind="stable")
+    is_given = np.column_stack([np.ones(len(sources), bool), found.has_edge])
+    places = np.column_stack([np.arange(len(sources)), len(sources) - 1 + found.has_edge.cumsum()])
+    order = places[is_given]
     numbers, index = pd.concat([sources, targets], ignore_index=True).take(order).factorize()
-    ends = np.full(2 * len(sources), -1)
-    ends[places[order]] = numbers
+    ends = np.full(is_given.shape, -1)
+    ends[is_given] = numbers
     names = index.to_numpy(object)
     _refuse_rounded(names, EXACT_INTEGERS)
     weights = None if found.weights is None else np.asarray(found.weights)
-    graph = _named_graph(ends.reshape(-1, 2), names, weights, found.sides)
+    graph = _named_graph(ends, names, weights, found.sides)
     return replace(graph, is_hierarchy=found.is_hierarchy)
 
 

@@ -27,6 +27,12 @@ def first_true(mask: Any) -> int:
     return int(as_numpy(mask).argmax())
 
 
+def first_broken_line(texts: Any) -> int | None:
+    """Return the index of the first string with a line break or a zero byte, or None."""
+    is_broken = pc.match_substring_regex(texts, r"[\r\n\x00]")
+    return first_true(is_broken) if pc.any(is_broken).as_py() else None
+
+
 def concatenated(columns: Iterable[Any]) -> Any:
     """Join chunked arrays end to end, without copying their chunks."""
     return pa.chunked_array([chunk for column in columns for chunk in column.chunks])

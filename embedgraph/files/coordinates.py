@@ -1,4 +1,4 @@
-"""Deciding which columns of a table are the row names and which are the coordinates.
+"""Deciding which columns of a table are the coordinates.
 
 A column is left out if its rows and its heading both say that it holds ids or classes. If only one
 of them says so, the user is asked.
@@ -10,37 +10,42 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from embedgraph.errors import EmbedgraphError, Message, Part, Setting, shorten
-from embedgraph.files.arrow import Names, as_numpy, first_true, holds_byte
+from embedgraph.errors import EmbedgraphError, Message, Part, Setting
+from embedgraph.files.arrow import Names, as_numpy
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.point_columns import (
     are_distinct,
     counts_rows,
     is_class_heading,
     is_id_heading,
-    is_index_heading,
-    is_name_heading,
     unlike_measurements,
     whole_columns,
 )
+from embedgraph.files.row_names import (
+    begins_with_row_numbers,
+    choose_name_column,
+    heading_of,
+    holds_wholes,
+    index_count_of,
+    is_beside_fractions,
+    is_distinct,
+    names_in,
+    refuse_summary_row,
+)
 from embedgraph.files.tables.numerals import (
-    MISSING,
-    WHOLE,
     any_match,
     has_fractions,
     is_meant_as_number,
     is_number,
 )
 from embedgraph.files.tables.table import Table, column_ranges
-from embedgraph.files.tables.typed import TypedTable, is_list, is_numeric
+from embedgraph.files.tables.typed import is_list, is_numeric
 from embedgraph.files.vector_columns import holds_vectors, vectors_in
 from embedgraph.limits import EXACT_INTEGERS
 
 log = logging.getLogger(__name__)
 
-SUMMARY_NAMES = frozenset({"total", "totals", "grand total", "sum", "average", "mean"})
 BEGINS_AS_NUMBER = r"^[-+\x{2212}(<>~=$€£. ]*\pN"  # As a measurement such as `5 kg` does.
 
 
@@ -50,9 +55,9 @@ def named_coordinates(table: Table, form: TableFormat | None) -> tuple[Names | N
     A `form` of None stands for a file of vectors, whose rows have names and which has no settings.
     """
     chosen = table.find_columns(form.chosen_columns) if form else []
-    name_column = _name_column(table, form, chosen)
-    if form and table.header and name_column is not None and _index_count(table) is None:
-        _refuse_summary_row(table, name_column)
+    name_column = choose_name_column(table, form, chosen)
+    if form and table.header and name_column is not None and index_count_of(table) is None:
+        refuse_summary_row(table, name_column)
     columns = chosen or _candidates(table, name_column, form)
     values = _matrix(table, columns)
     is_one_to_one = values.shape[1] == len(columns) and not holds_vectors(table, columns[0])
@@ -62,7 +67,7 @@ def named_coordinates(table: Table, form: TableFormat | None) -> tuple[Names | N
             columns, values = [columns[at] for at in kept], values.take(kept, axis=1)
     if is_one_to_one:
         values = _restore_large_integers(table, columns, values)
-    names = None if name_column is None else _names_in(table, name_column)
+    names = None if name_column is None else names_in(table, name_column)
     if form or table.header:  # Vectors without a header can be read in only one way.
         _log_reading(table, name_column, columns, form)
     return names, values
@@ -81,139 +86,11 @@ def _log_reading(
     log.info(Message(*parts))
 
 
-def _heading(table: Table, column: int) -> str | None:
-    return table.header[column] if table.header else None
-
-
-def _index_count(table: Table) -> int | None:
-    """Return how many of the first columns are a stored index, or None for a table of text."""
-    return table.index_count if isinstance(table, TypedTable) else None
-
-
-def _is_distinct(table: Table, column: int) -> bool:
-    return bool(pc.count_distinct(table.columns[column]).as_py() == len(table))
-
-
-def _holds_wholes(table: Table, column: int) -> bool:
-    return table.holds_numbers(column) and not has_fractions(table.columns[column])
-
-
-def _could_be_names(table: Table, column: int) -> bool:
-    """Return whether a column holds text or whole numbers, and not vectors or fractions."""
-    if is_list(table.columns[column]) or holds_vectors(table, column):
-        return False
-    return not table.holds_numbers(column) or _holds_wholes(table, column)
-
-
-def _begins_with_row_numbers(table: Table) -> bool:
-    """Return whether the first column is the index that pandas or R writes, of whole numbers."""
-    heading = _heading(table, 0)
-    return heading is not None and is_index_heading(heading) and _holds_wholes(table, 0)
-
-
-def _name_column(table: Table, form: TableFormat | None, chosen: list[int]) -> int | None:
-    """Return the column that holds the row names, or None if the rows have no names."""
-    if form and form.row_names is not None:
-        return 0 if form.row_names else None
-    headed = [
-        at
-        for at, heading in enumerate(table.header or [])
-        if at and heading and at not in chosen and is_id_heading(heading)
-        if heading.lower() != "row" and _could_be_names(table, at)
-    ]
-    named = [
-        at
-        for at in headed
-        if is_name_heading(heading := _heading(table, at) or "")
-        # A table of word counts may well have a column for the word "name".
-        if "id" in heading.lower() or not table.holds_numbers(at) or _is_distinct(table, at)
-    ]
-    if _begins_with_row_numbers(table):  # They give way to real names.
-        for at in named + headed:
-            if not is_index_heading(_heading(table, at) or "") and _is_distinct(table, at):
-                return at
-    if form is None:
-        is_text_file = _index_count(table) is None and not holds_vectors(table, 0)
-        if _could_be_names(table, 0) or _index_count(table):
-            return 0
-        return named[0] if named else 0 if is_text_file else None
-    if 0 not in chosen and _first_column_is_names(table, is_left_over=bool(chosen)):
-        return 0
-    return named[0] if named else None
-
-
-def _first_column_is_names(table: Table, is_left_over: bool) -> bool:
-    """Return whether the first column holds row names. `is_left_over` if it is no coordinate."""
-    if len(table.columns) == 1 or is_list(table.columns[0]) or holds_vectors(table, 0):
-        return False
-    heading = _heading(table, 0)
-    if _index_count(table) or (heading is not None and is_name_heading(heading)):
-        return True
-    sample = table.sample(0)
-    numbers = [text for text in sample if is_number(text)]
-    # A column of measurements with a typo in it is still a coordinate, so the typo is reported.
-    if 2 * sum(not re.match(WHOLE, text) for text in numbers) > len(sample):
-        return False
-    if not table.holds_numbers(0):
-        if 2 * len(numbers) <= len(sample):
-            return True
-        if not is_left_over and _is_distinct(table, 0):
-            _refuse_missing_number(table)
-        return _is_distinct(table, 0)
-    if not _holds_wholes(table, 0) or not _is_distinct(table, 0):
-        return False
-    if (heading is not None and is_id_heading(heading)) or _is_below_short_header(table):
-        return True
-    if any(holds_vectors(table, at) for at in range(1, len(table.columns))):
-        return True
-    if _is_beside_fractions(table):
-        return heading is None or is_left_over
-    return is_left_over and counts_rows(table.numbers(0))
-
-
-def _is_below_short_header(table: Table) -> bool:
-    """Return whether a header lacks one heading, as R's write.table does above row names."""
-    if table.header:
-        return all(table.header[:-1]) and not table.header[-1] and not table.columns[-1].null_count
-    line = "".join(table.layout.preamble[-1:])  # Such a header may have been taken for a title.
-    return line.startswith('"') and line.count('"') == 2 * (len(table.columns) - 1)
-
-
-def _is_beside_fractions(table: Table) -> bool:
-    """Return whether any column after the first holds more than whole numbers."""
-    return any(not is_list(column) and has_fractions(column) for column in table.columns[1:])
-
-
-def _refuse_missing_number(table: Table) -> None:
-    """Refuse a first column that holds only numbers, but for marks such as `n/a`."""
-    is_whole = pc.match_substring_regex(table.columns[0], WHOLE)
-    rows = np.flatnonzero(~as_numpy(is_whole))
-    fields = (table.columns[0][int(row)].as_py() for row in rows)
-    if all(MISSING.fullmatch(field) for field in fields):
-        raise table.error(
-            int(rows[0]),
-            f"{table.column_name(0)} is {shorten(table.row(int(rows[0]))[0])} here, among whole "
-            "numbers; write a number there, or if the column holds row names, give ",
-            Setting("row_names", True),
-        )
-
-
-def _refuse_summary_row(table: Table, name_column: int) -> None:
-    """Refuse a last row that is named like the totals or means at the foot of a spreadsheet."""
-    name = table.row(-1)[name_column]
-    if name.lower() in SUMMARY_NAMES:
-        raise table.error(
-            -1,
-            f"the last row is named {name!r}, so it may sum up the rows above; delete that row, "
-            "or rename it if it is a point",
-        )
-
-
 def _candidates(table: Table, name_column: int | None, form: TableFormat | None) -> list[int]:
     """Return the column of vectors, or else those of numbers. Words need a header to be skipped."""
     skipped = 0  # The columns of an index, which stay if the user says that there are no names.
     if name_column is not None:
-        skipped = _index_count(table) or int(_begins_with_row_numbers(table))
+        skipped = index_count_of(table) or int(begins_with_row_numbers(table))
     columns = [at for at in range(skipped, len(table.columns)) if at != name_column]
     if not columns:
         raise table.error(
@@ -270,7 +147,7 @@ def _holds_text(table: Table, column: int) -> bool:
 
 def _holds_words(table: Table, column: int) -> bool:
     """Return whether a column under a header is plainly no coordinate, such as one of remarks."""
-    values, heading = table.columns[column], _heading(table, column) or ""
+    values, heading = table.columns[column], heading_of(table, column) or ""
     if is_list(values):
         return True
     if heading and (is_id_heading(heading) or is_class_heading(heading)):
@@ -312,16 +189,16 @@ def _measurements(
     by_heading = {
         at
         for at in wholes
-        if (heading := _heading(table, columns[at]))
+        if (heading := heading_of(table, columns[at]))
         and (is_id_heading(heading) or is_class_heading(heading) or heading.lower().endswith("id"))
     }
     if columns[0] == 0 and form and form.row_names is False:
         by_rows.discard(0)
         by_heading.discard(0)
-    elif columns[0] == 0 and len(columns) > 1 and _holds_wholes(table, 0):
+    elif columns[0] == 0 and len(columns) > 1 and holds_wholes(table, 0):
         # Ids so often come first that even a few rows count as evidence.
-        is_like_ids = _is_beside_fractions(table) or counts_rows(values[:, 0])
-        if is_like_ids and _is_distinct(table, 0):
+        is_like_ids = is_beside_fractions(table) or counts_rows(values[:, 0])
+        if is_like_ids and is_distinct(table, 0):
             by_rows.add(0)
     kept = [at for at in range(len(columns)) if at not in by_rows & by_heading]
     doubtful = sorted(by_rows ^ by_heading)
@@ -370,15 +247,3 @@ def _restore_large_integers(table: Table, columns: list[int], values: np.ndarray
         with contextlib.suppress(pa.ArrowInvalid):
             return np.column_stack([as_numpy(table.columns[at].cast(pa.int64())) for at in columns])
     return values
-
-
-def _names_in(table: Table, column: int) -> Names:
-    if is_list(table.columns[column]):
-        raise table.error(0, f"{table.column_name(column)} holds lists; give the rows names")
-    names = table.required_column(column).cast(pa.large_string())
-    # Parquet can hold a line break in a name, but our outputs cannot.
-    if _index_count(table) is not None and any(holds_byte(names, byte) for byte in b"\r\n\0"):
-        row = first_true(pc.match_substring_regex(names, r"[\r\n\x00]"))
-        name = shorten(names[row].as_py())
-        raise table.error(row, f"a name must be one line of text, unlike {name}; rename it")
-    return names.combine_chunks()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from embedgraph.errors import Setting
-from embedgraph.files.arrow import first_true, holds_byte, text_array
+from embedgraph.files.arrow import first_broken_line, first_true, holds_byte, text_array
 from embedgraph.files.edge_columns import Reading, as_setting
 from embedgraph.files.tables.header import GIVE_HEADER
 from embedgraph.files.tables.numerals import is_number
@@ -82,18 +82,17 @@ def check_shape(table: Table) -> None:
 
 def _ragged_row(table: Table) -> int | None:
     """A row of the greatest length, if rows have many lengths or most are shorter."""
-    last = table.columns[-1]
     lengths = {column.null_count for column in table.columns[1:]}
-    is_ragged = 2 * last.null_count > len(table) or len(lengths) > 2
-    if table.layout.separator not in " \t":  # There, empty fields may just be empty.
-        is_ragged = 2 * last.null_count > len(table)
-    return first_true(last.is_valid()) if is_ragged else None
+    # With other separators, empty fields may just be empty.
+    if len(lengths) > 2 and table.layout.separator in " \t":
+        return first_true(table.columns[-1].is_valid())
+    return table.first_overlong_row(-1)
 
 
 def check_single_lines(graph: Graph) -> None:
     """Refuse names that no text file could hold, which a Parquet file can bring."""
-    if pc.any(is_broken := pc.match_substring_regex(graph.names, r"[\r\n\x00]")).as_py():
-        raise graph.error(f"the name {graph.shown(first_true(is_broken))} is not one line; mend it")
+    if (node := first_broken_line(graph.names)) is not None:
+        raise graph.error(f"the name {graph.shown(node)} is not one line; mend it")
 
 
 def check_comments(table: Table) -> None:
@@ -133,7 +132,8 @@ def check_rows_without_target(table: Table, reading: Reading) -> None:
     empty = f"{table.column_name(reading.target)} is empty in "
     weight = [] if reading.weight is None else [reading.weight]
     insist = ", or if it is a node, give ", as_setting(reading.source, reading.target, *weight)
-    for row, text in enumerate(lone.sample(reading.source)[: 0 if reading.is_hierarchy else None]):
+    suspects = [] if reading.is_hierarchy else lone.sample(reading.source)  # Roots have no target.
+    for row, text in enumerate(suspects):
         pieces = re.split(r"[\t ,;]+", text)
         if len(pieces) > 1 and text not in names and not names.isdisjoint(pieces):
             problem = "is not split as the other lines are; use the same separator on every line"

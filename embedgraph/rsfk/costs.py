@@ -20,8 +20,11 @@ class Costs:
     def exact(self) -> float:
         return self.share * self.base_count * self.pair
 
-    def tree(self, leaf_size: float, depth: float, query_ids: int) -> float:
-        splitting = depth * self.level * (self.base_count / query_ids + self.has_queries)
+    def tree(self, leaf_size: float, depth: float, query_count: int) -> float:
+        splitting = depth * self.level * (self.base_count / query_count + self.has_queries)
         return (
-            splitting + self.share * leaf_size * self.pair + self.lists + self.launches / query_ids
+            splitting
+            + self.share * leaf_size * self.pair
+            + self.lists
+            + self.launches / query_count
         )

@@ -23,9 +23,9 @@ NEEDS_QUOTES = '[ \t",;]|^[#%\ufeff]'
 NOTHING, SPACE, QUOTE, LINE_FEED = text_array(["", " ", '"', "\n"])
 
 
-def implied_format(path: str) -> str | None:
-    """Return the format that an output's name stands for if the user chooses none, or None."""
-    return "parquet" if suffix(path) == ".parquet" else None
+def choose_format(path: str, asked: str | None, default: str = "csv") -> str:
+    """Return the format that the user asked for, or else the one that the path's ending names."""
+    return asked or ("parquet" if suffix(path) == ".parquet" else default)
 
 
 def output_paths(path: str, output_format: str) -> list[str]:

@@ -25,13 +25,13 @@ def _shared_bytes(space: DeviceSpace) -> int:
     return queries_per_block(space) * row_bytes + max(MEMBERS * row_bytes, RESULT_BYTES)
 
 
-def _tasks(leaves: np.ndarray, query_ids: int) -> np.ndarray:
+def _tasks(leaves: np.ndarray, block_queries: int) -> np.ndarray:
     """A row for each block: a leaf's members, with as many of its queries as a block holds."""
-    counts = -(-(leaves[:, QUERY_STOP] - leaves[:, QUERY_START]) // query_ids)
+    counts = -(-(leaves[:, QUERY_STOP] - leaves[:, QUERY_START]) // block_queries)
     tasks = np.repeat(leaves, counts, axis=0)
     turns = np.arange(len(tasks)) - np.repeat(np.cumsum(counts) - counts, counts)
-    tasks[:, QUERY_START] += query_ids * turns
-    tasks[:, QUERY_STOP] = np.minimum(tasks[:, QUERY_STOP], tasks[:, QUERY_START] + query_ids)
+    tasks[:, QUERY_START] += block_queries * turns
+    tasks[:, QUERY_STOP] = np.minimum(tasks[:, QUERY_STOP], tasks[:, QUERY_START] + block_queries)
     return tasks
 
 
@@ -50,9 +50,9 @@ def join(
     must use different ones.
     """
     gpu = open_gpu()
-    query_ids = queries_per_block(base)
-    tasks = _tasks(leaves, query_ids)
-    work = np.cumsum(tasks[:, STOP] - tasks[:, START]) * float(query_ids * (base.words + 8))
+    block_queries = queries_per_block(base)
+    tasks = _tasks(leaves, block_queries)
+    work = np.cumsum(tasks[:, STOP] - tasks[:, START]) * float(block_queries * (base.words + 8))
     launches = work // (gpu.processors * (CODED_WORK if base.coded else FLOAT_WORK))
     for some in np.split(tasks, np.flatnonzero(np.diff(launches)) + 1):
         uploaded = arrays.upload(some, np.int32)
