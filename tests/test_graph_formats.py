@@ -5,7 +5,6 @@ import logging
 import random
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import networkx as nx
@@ -26,14 +25,9 @@ GENERAL = MARKET + "real general\n"
 TRIANGLE = sparse.csr_array([[0, 2, 0], [0, 0, 3], [4, 0, 0]])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Form(TableFormat):
-    bipartite: bool | None = None
-
-
 def read(content, path="-", target_first=False, weighted=True, **form):
     data = content if isinstance(content, bytes) else content.encode()
-    return named_graph(path, data, Form(**form), target_first, weighted=weighted)
+    return named_graph(path, data, TableFormat(**form), target_first, weighted=weighted)
 
 
 def pairs(graph):
