@@ -1,3 +1,5 @@
+import ast
+import re
 import sys
 from pathlib import Path
 
@@ -57,3 +59,9 @@ def _in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def rng():
     return np.random.default_rng(7)
+
+
+def offered_keywords(text):
+    """Return each keyword that a message offers, as Python would read it if it were typed."""
+    found = re.findall(r"(\w+)=(True|False|'[^']*')", str(text))
+    return [{name: ast.literal_eval(value)} for name, value in found]

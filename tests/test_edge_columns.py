@@ -1,15 +1,13 @@
 """Which columns of a table are read as its edges: the right ones, or none until the user says."""
 
-import ast
 import csv
 import io
-import re
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, run, write
+from conftest import ROOT, offered_keywords, run, write
 from scipy import sparse
 
 from embedgraph import LINE, FirstOrderLINE, PoincareEmbedding
@@ -29,12 +27,6 @@ def read(path, **form):
 def named_edges(graph):
     names = [graph.name(node) for node in range(graph.node_count)]
     return [(names[source], names[target]) for source, target in graph.edges]
-
-
-def offered(error):
-    """Each keyword that an error offers, as Python would read it if it were typed."""
-    found = re.findall(r"(\w+)=(True|False|'[^']*')", str(error))
-    return [{name: ast.literal_eval(value)} for name, value in found]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +54,8 @@ def offered(error):
         ("float-parent.csv", 7, 6, "2 1", None),
         ("paths.txt", 5, 4, "Tarvels Ombra", None),
         ("id-and-path.tsv", 5, 4, "Tarvels Ombra", None),
+        ("tree-numbers.txt", 5, 4, "A01.111 A01", None),
+        ("r-matrix.csv", 4, 3, "2 1", None),
     ],
 )
 def test_files_that_are_read_with_no_flag(name, nodes, edges, first, weights):
@@ -82,7 +76,7 @@ def test_files_that_are_read_with_no_flag(name, nodes, edges, first, weights):
 def test_files_whose_error_offers_the_right_reading(name, columns, nodes, edges):
     with pytest.raises(EmbedgraphError) as caught:
         read(MISREAD / name)
-    assert offered(caught.value)[0] == {"columns": columns}
+    assert offered_keywords(caught.value)[0] == {"columns": columns}
     graph = read(MISREAD / name, columns=columns)
     assert (graph.node_count, len(graph.edges), graph.weights) == (nodes, edges, None)
 
@@ -90,10 +84,8 @@ def test_files_whose_error_offers_the_right_reading(name, columns, nodes, edges)
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("tree-numbers.txt", "tree number.*each child beside its parent"),
         ("node-tab-list.txt", "lists of nodes.*one edge to a line"),
         ("tuples.txt", "a tuple.*one edge to a line"),
-        ("r-matrix.csv", "an adjacency matrix.*save_npz"),
     ],
 )
 def test_files_that_are_named_with_a_way_to_convert_them(name, message):
@@ -109,6 +101,17 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         "x://1 : r\nx://2 : r > a\nx://3 : r > b\nx://4 : r > a > c\nx://5 : r > a > d\n",
         "ITEM_KEY,ITEM,IS_CHILD_OF\nk1,a,r\nk2,b,r\nk3,c,a\nk4,d,a\n",
         "k1,r>a\nk2,r>b\nk3,r>a>c\nk4,r>a>d\n",
+        "Class,Parents,Old parent\nr,,\na,r,\nb,r,a\nc,a,\nd,a,\n",
+        'id,parent,notes\na,r,"two\nlines, ""quoted"""\nb,r,\nc,a,"x\n\ny"\nd,a,\n',
+        "r\nr/a\nr/b\nr/a/c\nr/a/d\n",
+        "code,category\nk1,r|a\nk2,r|b\nk3,r|a|c\nk4,r|a|d\nk0,r\n",
+        "1,r,,\n2,r,a,\n3,r,b,\n4,r,a,c\n5,r,a,d\n",
+        "Level 1\tLevel 2\tLevel 3\nr\ta\ta\nr\tb\tb\nr\ta\tc\nr\ta\td\n",
+        ",a,b,c,d,r\na,0,0,0,0,1\nb,0,0,0,0,1\nc,1,0,0,0,0\nd,1,0,0,0,0\nr,0,0,0,0,0\n",
+        ";r;d;c;b;a\na;1;;;;\nb;1;;;;\nc;;;;;1\nd;;;;;1\nr;;;;;\n",
+        "a b c d r\n0 0 0 0 1\n0 0 0 0 1\n1 0 0 0 0\n1 0 0 0 0\n0 0 0 0 0\n",
+        '"a" "b" "c" "d" "r"\n"a" 0 0 0 0 1\n"b" 0 0 0 0 1\n'
+        '"c" 1 0 0 0 0\n"d" 1 0 0 0 0\n"r" 0 0 0 0 0\n',
         "r -1\na r\nb r\nc a\nd a\n",
         "Ids,,Our tiers\nUnique ID,Parent,Name\nr,,R\na,r,A\nb,r,B\nc,a,C\nd,a,D\n",
         "_id,name,_start,_end\n1,x,,\n2,y,,\n,,a,r\n,,b,r\n,,c,a\n,,d,a\n",
@@ -131,7 +134,10 @@ def test_a_field_of_several_parents_is_split(mark):
     [
         ("n,r,m\n" + "".join(f"a{n},is,a{n // 2}\n" for n in range(1, 20)), {"header": True}),
         ("Shelf,Code\nr > a,k1\nr > b,k2\nr > a > c,k3\n", {"header": True}),
-        ("actors,films\nAl,Up\nBo,Up\nBo,It\nCy,It\nDi,Us\n", {"header": True}),
+        ("Cast,Shows\nAl,Up\nBo,Up\nBo,It\nCy,It\nDi,Us\n", {"header": True}),
+        (",a,b,c\na,0,2,3\nb,2,0,4\nc,3,4,0\n", {"columns": "1,2,3"}),
+        ("who,x,y,z\n" + "".join(f"p{n},0,0,1\n" for n in range(6)), {"bipartite": True}),
+        ("".join(f"{n % 37} {n * n % 101}\n" for n in range(400) if n % 7), {"bipartite": True}),
         ("Var1,Var2,edge\na,a,0\na,b,1\nb,a,0\nb,b,0\n", {"columns": "1,2,3"}),
         ("ID,Active,Name,Parent item\n7,1,a,r\n8,1,b,r\n9,1,c,r\n", {"columns": "3,4"}),
         ("".join(f"{100 + n} {3 * n + 1} {n % 5 + 1}\n" for n in range(50)), {"bipartite": True}),
@@ -140,7 +146,7 @@ def test_a_field_of_several_parents_is_split(mark):
 def test_split_evidence_is_asked_about(content, keywords):
     with pytest.raises(EmbedgraphError) as caught:
         read(write("g", content))
-    assert keywords in offered(caught.value)
+    assert keywords in offered_keywords(caught.value)
 
 
 @pytest.mark.parametrize("columns", [None, "69,70", "from,to"])
@@ -151,6 +157,49 @@ def test_the_ends_may_be_the_last_of_many_columns(columns):
     frame.to_csv("g", index=False)
     assert named_edges(read("g", columns=columns)) == edges
     assert named_edges(as_graph(frame, columns=columns)) == edges
+
+
+@pytest.mark.parametrize("columns", [None, "2,1"])
+def test_an_adjacency_matrix_keeps_its_weights_and_direction(columns, rng):
+    weights = rng.integers(1, 9, (12, 12)) * (rng.random((12, 12)) < 0.2)
+    names = [f"n {at}" for at in range(12)]
+    frame = pd.DataFrame(weights, names, names)
+    frame[rng.permutation(names)].to_csv("g")
+    graph = read("g", columns=columns and "2,1,3")
+    found = np.zeros_like(weights)
+    found[tuple(graph.edges.T)] = graph.weights
+    assert graph.names.to_pylist() == names
+    assert np.array_equal(found, weights.T if columns else weights)
+    with pytest.raises(EmbedgraphError, match="from_pandas_adjacency"):
+        as_graph(frame)
+
+
+def test_a_matrix_that_is_not_square_links_two_kinds_of_node():
+    write("g", "who,x,y,z\np,0,0,1\nq,1,0,0\nx,1,0,0\ny,0,0,0\nz,0,0,0\n")
+    assert named_edges(read("g", bipartite=True)) == [
+        ("row:p", "column:z"),
+        ("row:q", "column:x"),
+        ("row:x", "column:x"),
+    ]
+
+
+def test_line_breaks_in_quotes_keep_the_numbers_of_later_lines():
+    with pytest.raises(EmbedgraphError, match=r"g:4: column 'weight'"):
+        read(write("g", 'from,to,weight,note\na,b,1,"x\ny"\nb,c,-1,z\n'))
+    with pytest.raises(EmbedgraphError, match="is not one line"):
+        read(write("g", 'from,to\na,"b\nc"\na,d\n'))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(f"u{n % 9}", f"org{n % 4}/tools/repo{n}") for n in range(30)],
+        [(f"10.0.{n % 3}.{n}", f"10.0.{n // 2 % 3}.{n // 2}") for n in range(1, 30)],
+        [(f"r/{n % 2}/{n}", f"r/{n % 2}") for n in range(30)] + [("r/0", "r"), ("r/1", "r")],
+    ],
+)
+def test_names_that_look_like_paths_stay_the_ends_of_edges(rows):
+    assert named_edges(read(write("g", "".join(f"{a}\t{b}\n" for a, b in rows)))) == rows
 
 
 def test_a_name_that_holds_a_mark_is_not_split():
@@ -287,6 +336,13 @@ def test_a_frame_and_parquet_are_read_as_the_file_is(name):
         assert named_edges(graph) == named_edges(expected)
         assert (graph.node_count, graph.sides) == (expected.node_count, expected.sides)
         assert np.array_equal(graph.weights, expected.weights)
+
+
+def test_a_frame_may_hold_a_taxonomy():
+    paths = pd.DataFrame({"category": ["r > a", "r > b", "r > a > c", "r > a > d"]})
+    levels = paths["category"].str.split(" > ", expand=True).add_prefix("level")
+    for frame in paths, levels:
+        assert named_edges(as_graph(frame)) == [tuple(pair) for pair in ("ar", "br", "ca", "da")]
 
 
 def test_a_frames_headings_or_columns_give_the_direction():

@@ -1,16 +1,14 @@
-import ast
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, run, write
+from conftest import ROOT, offered_keywords, run, write
 
 from embedgraph import io
 from embedgraph.errors import EmbedgraphError, Setting
 
 FLAG = re.compile(r"(?<![\w-])--?[a-z]")
-KEYWORD = re.compile(r"(\w+)=(True|False|'[^']*')")
 COUNTED_EDGES = "12 11\n" + "".join(f"{node} 0\n" for node in range(1, 12))
 # A reader, a file that it refuses, and the keywords that its error offers, in order.
 DOUBTFUL_FILES = [
@@ -33,11 +31,6 @@ def refusal(function, *arguments, **keywords):
         function(*arguments, **keywords)
     assert not FLAG.search(str(caught.value))
     return caught.value
-
-
-def offered_keywords(text):
-    """Return each keyword that a message offers, as Python would read it if it were typed."""
-    return [{name: ast.literal_eval(value)} for name, value in KEYWORD.findall(str(text))]
 
 
 def test_the_example_in_the_manual_runs():

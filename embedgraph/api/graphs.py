@@ -128,12 +128,7 @@ def as_graph(given: Any, bipartite: bool | None = None, columns: str | None = No
     if hasattr(given, "tocoo"):
         return matrix_graph(given, bipartite=bipartite)
     table = given if is_frame else _as_table(given)
-    if (
-        table.ndim != 2
-        or table.shape[1] < 2
-        or (table.shape[1] > 3 and not is_frame)
-        or not len(table)
-    ):
+    if table.ndim != 2 or not (is_frame or table.shape[1] in (2, 3)) or not len(table):
         raise EmbedgraphError(f"edges must have the shape (E, 2) or (E, 3), not {table.shape}")
     if is_frame:
         return _frame_graph(given, form)

@@ -9,14 +9,12 @@ from embedgraph.errors import Setting
 from embedgraph.files.arrow import first_broken_line, first_true, holds_byte, text_array
 from embedgraph.files.edge_columns import Reading, as_setting
 from embedgraph.files.tables.header import GIVE_HEADER
-from embedgraph.files.tables.numerals import is_number
 from embedgraph.files.tables.table import Table
 from embedgraph.graph.graph import Graph
 
 FEWEST_EDGES_FOR_COUNTS = 10  # In a shorter list, an edge may equal the counts by chance.
 FEWEST_LINES_TO_JUDGE = 5
 MOST_LONE_LINES = 0.9
-RARE_LONE_LINES = 0.02  # With a smaller share of them, the first line is seldom one by chance.
 AS_EDGES = "write one edge to a line, as two names with a tab between them"
 
 
@@ -38,21 +36,6 @@ def check_shape(table: Table) -> None:
         and first[0][-1] not in ")]"
     ):
         raise table.error(0, f"{table.row_text(0)} is a tuple, as Python prints it; {AS_EDGES}")
-    if (
-        width > 3
-        and len(table) in (width, width - 1)
-        and table.holds_numbers(width - 1, slice(1, None))
-    ):
-        cells = [table.row(row)[-len(table) :] for row in range(min(len(table), 20))]
-        zeros = sum(row.count("0") + row.count("0.0") for row in cells)
-        labels = set(table.sample(0))
-        is_labelled = len(labels) > 2 and labels <= set(table.header or first)
-        if is_labelled or 2 * zeros > len(cells) * len(table):
-            raise table.error(
-                0,
-                "this is an adjacency matrix, and not a list of edges; load it, and save "
-                "`scipy.sparse.csr_array(matrix)` with `scipy.sparse.save_npz`",
-            )
     if width > 2 and table.header is None and (row := _ragged_row(table)) is not None:
         raise table.error(
             row,
@@ -89,9 +72,10 @@ def _ragged_row(table: Table) -> int | None:
     return table.first_overlong_row(-1)
 
 
-def check_single_lines(graph: Graph) -> None:
-    """Refuse names that no text file could hold, which a Parquet file can bring."""
-    if (node := first_broken_line(graph.names)) is not None:
+def check_single_lines(graph: Graph, joint: str = "") -> None:
+    """Refuse names that our outputs could not hold. `joint` stands for a line break, if given."""
+    names = pc.replace_substring(graph.names, joint, "\n") if joint else graph.names
+    if (node := first_broken_line(names)) is not None:
         raise graph.error(f"the name {graph.shown(node)} is not one line; mend it")
 
 
@@ -153,21 +137,6 @@ def check_rows_without_target(table: Table, reading: Reading) -> None:
 def lone_lines(edges: np.ndarray) -> np.ndarray:
     """Flag the edges that share no node with another."""
     return (np.bincount(edges.ravel())[edges] == 1).all(axis=1)
-
-
-def first_line_stands_apart(table: Table, reading: Reading, edges: np.ndarray) -> bool:
-    """Return whether the first row's names occur nowhere below, though other rows' do.
-
-    The nodes must be numbered by first appearance. Such a row may be a header, or a title.
-    """
-    ends = [table.row(0)[column] for column in (reading.source, reading.target)]
-    if len(edges) < 4 or any(map(is_number, ends)) or edges[1:].min() <= edges[0].max():
-        return False
-    others = lone_lines(edges)[1:].mean()
-    below = table.sample(reading.source)[1:] + table.sample(reading.target)[1:]
-    lacks_digits = not re.search(r"\d", "".join(ends)) and all(re.search(r"\d", n) for n in below)
-    lacks_capitals = "".join(ends).islower() and not any(map(str.islower, below))
-    return bool(others < RARE_LONE_LINES or ((lacks_digits or lacks_capitals) and others < 0.5))
 
 
 def check_counts(table: Table, node_count: int) -> None:

@@ -24,6 +24,7 @@ MOST_READINGS_SHOWN = 3
 MOST_COLUMNS_FOR_A_HINT = 5  # In a wider table, the first column of numbers is seldom a weight.
 FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
 FEWEST_ROWS_FOR_PARENTS = 5
+FEWEST_ROWS_FOR_CHANCE = 100
 RELATION_RATIO = 5  # A numbered relation has this many times fewer values than either end.
 MOST_ZERO_WEIGHTS = 0.2  # A column with a larger share of zeros is likelier a class or a relation.
 MOST_ZERO_LABELS = 0.4  # With more, the zeros may mark pairs that are no edges.
@@ -78,13 +79,12 @@ def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
     is_bipartite = form.bipartite
     if is_bipartite is None:
         may_differ = sample.header is not None or not wanted.third_is_weight
-        is_bipartite = may_differ and _has_two_kinds(sample, ends, columns)
+        is_bipartite = may_differ and _has_two_kinds(sample, ends, columns, wanted)
     headings = [end.heading.strip("# ") for end in ends]
     are_headed = all(headings) and headings[0] != headings[1]
     sides = tuple(f"{heading}:" for heading in headings) if are_headed else PLAIN_SIDES
     is_hierarchy = bool(
-        words.words_in(source.heading) & words.CHILD_WORDS
-        or words.words_in(target.heading) & words.PARENT_WORDS
+        words.words_in(source.heading) & words.CHILD_WORDS or words.names_a_parent(target.heading)
     )
     return Reading(
         source.index,
@@ -105,7 +105,7 @@ def _has_parents(source: Column, target: Column) -> bool:
 
 
 def _could_be_ends(columns: list[Column]) -> list[Column]:
-    """All but an index, and the columns that are headed as times or weights."""
+    """All but an index, and the columns that are headed as times, relations or weights."""
     if len(columns) == 2:
         return columns
     has_header = any(column.heading for column in columns)
@@ -115,7 +115,7 @@ def _could_be_ends(columns: list[Column]) -> list[Column]:
         if not (
             has_header and column.index == 0 and words.stem(column.heading) in words.INDEX_WORDS
         )
-        and not words.words_in(column.heading) & words.TIME_WORDS
+        and not words.words_in(column.heading) & (words.TIME_WORDS | words.RELATION_WORDS)
         and not words.names_a_weight(column.heading)
     ]
 
@@ -138,11 +138,12 @@ def _named_ends(sample: Table, columns: list[Column]) -> Pair | None:
             sharing,
             key=lambda pair: (
                 max(len(end.values) for end in pair) > 2,
+                _is_well_filled(pair[1], [target for _, target in sharing]),
                 pair[1].is_drawn_from(pair[0]),
                 not sources and pair[0].is_unique,
             ),
         )
-    if not sources and any(words.words_in(end.heading) & words.PARENT_WORDS for end in targets):
+    if not sources and any(words.names_a_parent(end.heading) for end in targets):
         children = [pair for pair in pairs if pair[0].is_unique] or pairs
         children.sort(key=lambda pair: pair[0].is_numeric != pair[1].is_numeric)
         raise _split(sample, "which column is the child", children)
@@ -155,6 +156,11 @@ def _named_ends(sample: Table, columns: list[Column]) -> Pair | None:
         if other not in pairs[0] and len(other.values) > 2
     )
     return None if has_rival else pairs[0]
+
+
+def _is_well_filled(column: Column, rivals: list[Column]) -> bool:
+    """A column that few rows fill, such as one of former parents, is seldom an edge's end."""
+    return 2 * len(column.fields) > max(len(rival.fields) for rival in rivals)
 
 
 def _ends_by_rows(sample: Table, every: list[Column], wanted: Wanted) -> Pair:
@@ -272,31 +278,25 @@ def _whole_pairs(sample: Table, ends: Pair) -> list[np.ndarray]:
     return numbers if len(numbers) == 2 else [np.empty(0)] * 2
 
 
-def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
+def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column], wanted: Wanted) -> bool:
     """Whether the ends are two kinds of node that were numbered apart, such as users and films."""
     source, target = _whole_pairs(sample, ends)
     if not len(source):
         return False
     if source.min() > target.max() or target.min() > source.max():
         return False  # No number is on both sides, so the names need no prefix.
-    loops = np.count_nonzero(source == target)
     if sample.header:
         kinds = [words.kind_of_node(end.heading) for end in ends]
         if set(kinds) == {"user", "item"}:
             return True
         # One kind of node seldom links to itself, whereas two kinds have equal numbers by chance.
-        is_one_kind = not loops and _loops_by_chance(source, target) > LEAST_LOOPS_EXPECTED
+        has_loops = (source == target).any()
+        is_one_kind = not has_loops and _loops_by_chance(source, target) > LEAST_LOOPS_EXPECTED
         if is_one_kind or not all(kinds) or kinds[0] == kinds[1]:
             return False
     else:
         others = [column for column in columns if column not in ends and column.is_numeric]
-        has_ratings = any(1 < len(column.values) <= FEW_VALUES for column in others)
-        # Each kind of node is numbered to its own end, or only some numbers stand on both sides.
-        small, large = sorted([source.max(), target.max()])
-        ends_apart = loops and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99
-        overlap = max(ends[0].share_found_in(ends[1]), ends[1].share_found_in(ends[0]))
-        lies_apart = len(source) > FEW_VALUES and 0 < overlap < ends[0].coverage / 2
-        if not ((others and ends_apart) or (has_ratings and lies_apart)):
+        if not _seem_numbered_apart(source, target, ends, others, wanted):
             return False
     first, second = (sample.column_name(end.index) for end in ends)
     raise sample.error(
@@ -307,6 +307,31 @@ def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column]) -> bool:
         Setting("bipartite", False),
         " if they are one",
     )
+
+
+def _seem_numbered_apart(
+    source: np.ndarray, target: np.ndarray, ends: Pair, others: list[Column], wanted: Wanted
+) -> bool:
+    """Whether each end is numbered to a limit of its own, or few numbers stand at both ends."""
+    loops = np.count_nonzero(source == target)
+    small, large = sorted([source.max(), target.max()])
+    if loops and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99:
+        if others:
+            return True
+        # Without ratings to go by, the self-loops must be as many as chance would give.
+        is_telling = len(source) > FEWEST_ROWS_FOR_CHANCE and not wanted.is_part
+        is_chance = loops < 2 * _loops_by_chance(source, target) + 3
+        return is_telling and bool(is_chance) and not _lists_neighbors(source)
+    if len(source) <= FEW_VALUES or not any(1 < len(each.values) <= FEW_VALUES for each in others):
+        return False
+    overlap = max(ends[0].share_found_in(ends[1]), ends[1].share_found_in(ends[0]))
+    return 0 < overlap < ends[0].coverage / 2
+
+
+def _lists_neighbors(source: np.ndarray) -> bool:
+    """Whether nearly all sources have equally many rows, as in the graphs of `rsfk-knn`."""
+    _, row_counts = np.unique(source, return_counts=True)
+    return bool(np.mean(row_counts == row_counts.max()) > 0.5)
 
 
 def _loops_by_chance(source: np.ndarray, target: np.ndarray) -> float:

@@ -12,20 +12,23 @@ import pyarrow.compute as pc
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, Message, Part, Setting
 from embedgraph.files import edge_checks as checks
-from embedgraph.files import taxonomy_paths as paths
+from embedgraph.files import taxonomies
 from embedgraph.files.arrow import as_numpy, holds_byte, text_array
 from embedgraph.files.banners import read_banner
 from embedgraph.files.edge_columns import NO_PARENT, Reading, Wanted, as_setting, choose_reading
+from embedgraph.files.edge_header import with_header
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.graphs import named_graph
+from embedgraph.files.graphs.matrix_tables import matrix_graph
+from embedgraph.files.graphs.request import Request
 from embedgraph.files.numbering import number_names
 from embedgraph.files.parquet import parquet_table
 from embedgraph.files.reading import as_lines, read_bytes
-from embedgraph.files.tables.column_words import ALL_WORDS, is_known, words_in
-from embedgraph.files.tables.evidence import sample_of, share_unlike_first_row
-from embedgraph.files.tables.header import GIVE_HEADER, report_titles, take_header
-from embedgraph.files.tables.layout import COMMENT_MARKS, find_layout
-from embedgraph.files.tables.table import Table, parse_rows
+from embedgraph.files.tables.evidence import sample_of
+from embedgraph.files.tables.header import report_titles
+from embedgraph.files.tables.layout import find_layout
+from embedgraph.files.tables.spacing import JOINT, with_joined_rows
+from embedgraph.files.tables.table import OpenQuoteError, Table, parse_rows
 from embedgraph.graph.graph import Graph, Origin
 from embedgraph.limits import MAX_EDGES, MAX_NODES
 
@@ -64,12 +67,23 @@ def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Par
         return replace(named, symmetric=named.symmetric or bool(named.sides)), []
     text = as_lines(path, data, form.encoding)
     del data
-    if form.separator is None and not form.chosen_columns and paths.holds_bare_paths(text):
-        return _from_table(paths.bare_paths(path, text), form, wanted)
-    rows = _parsed(path, text, form)
+    has_line_breaks = False
+    if form.separator is None and not form.chosen_columns and taxonomies.holds_bare_paths(text):
+        rows = taxonomies.bare_paths(path, text)
+    else:
+        try:
+            rows = _parsed(path, text, form)
+        except OpenQuoteError:
+            has_line_breaks = True
+            rows = _parsed(path, with_joined_rows(text), form)
     del text
     report_titles(rows)
-    return _from_rows(rows, form, wanted)
+    if matrix := matrix_graph(Request(path, b"", form, wanted.target_first, wanted.weighted), rows):
+        return replace(matrix, symmetric=matrix.symmetric or bool(matrix.sides)), []
+    graph, how = _from_rows(rows, form, wanted)
+    if has_line_breaks:
+        checks.check_single_lines(graph, JOINT)
+    return graph, how
 
 
 def _parsed(path: str, text: bytes, form: TableFormat) -> Table:
@@ -83,13 +97,7 @@ def _parsed(path: str, text: bytes, form: TableFormat) -> Table:
 
 def _from_rows(rows: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
     """Read rows that may begin with a header."""
-    table = take_header(rows, form, numeric=False)
-    if table.header is None and form.header is None:
-        unlike = share_unlike_first_row(sample_of(table))
-        if unlike > 0.5 and any(words_in(field) & ALL_WORDS for field in table.row(0)):
-            table = take_header(rows, replace(form, header=True), numeric=False)
-        elif unlike > 0.9:
-            raise _doubtful_header(table)
+    table = with_header(rows, form, wanted.is_part)
     checks.check_comments(table)
     graph, how = _from_table(table, form, wanted)
     if table.header is not None and table.lines[0] > rows.lines[0]:
@@ -100,12 +108,9 @@ def _from_rows(rows: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, l
 
 def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
     if not form.chosen_columns:
-        if (column := paths.path_column(table)) is not None:
-            categories = paths.children_and_parents(table, column)
-            graph = _graph(categories, Reading(0, 1, None, (), True, True, True), wanted)
-            if table.header is None and form.header is None and graph.edges.min() > 0:
-                raise _doubtful_header(table)  # The first line is on no other line's path.
-            return graph, [f"{table.column_name(column)} holds paths from a root; "]
+        if taxonomy := taxonomies.taxonomy_in(table):
+            graph = _graph(taxonomy.table, Reading(0, 1, None, (), True, True, True), wanted)
+            return graph, [taxonomy.description, "; "]
         checks.check_shape(table)
     banner = read_banner(table)
     if banner.is_konect and not form.chosen_columns:  # A fourth column there is a time.
@@ -121,21 +126,12 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
     graph = _graph(table, reading, wanted)
     if table.header is None and form.header is None:
         checks.check_counts(table, graph.node_count)
-        if _may_begin_with_header(table, reading, graph, wanted):
-            if any(is_known(field) or field.startswith(COMMENT_MARKS) for field in table.row(0)):
-                return _from_rows(table, replace(form, header=True), wanted)
-            raise _doubtful_header(table)
     if not (reading.is_named or wanted.is_part):
         checks.check_connected(table, reading, graph.edges, graph.node_count)
     how = _described(table, reading)
     if without := len(table) - len(graph.edges):
         how.append(f"{without:,} rows give a node without a target; ")
     return replace(graph, symmetric=banner.symmetric or bool(reading.sides)), how
-
-
-def _doubtful_header(table: Table) -> EmbedgraphError:
-    problem = f"no other line has the names in {table.row_text(0)}, so it may be a header; "
-    return table.error(0, problem, *GIVE_HEADER)
 
 
 def _without_rows_of_other_data(table: Table, reading: Reading) -> Table:
@@ -169,21 +165,6 @@ def _with_one_target_each(table: Table, reading: Reading) -> Table:
             log.info(f"{table.path}: split {table.column_name(reading.target)} at {mark!r}")
             return replace(table, columns=columns, lines=np.asarray(table.lines)[as_numpy(rows)])
     return table
-
-
-def _may_begin_with_header(table: Table, reading: Reading, graph: Graph, wanted: Wanted) -> bool:
-    if table.row(0)[reading.target]:
-        is_first_edge = (
-            graph.origin is not None
-            and graph.origin.lines is not None
-            and graph.origin.lines[0] == table.lines[0]
-        )
-        return (
-            is_first_edge
-            and not wanted.is_part
-            and checks.first_line_stands_apart(table, reading, graph.edges)
-        )
-    return graph.edges.min() > 0  # A lone name that no edge has may be a title.
 
 
 def _described(table: Table, reading: Reading) -> list[Part]:
@@ -289,7 +270,7 @@ def reads_as_written(text: bytes, weighted: bool) -> bool:
     names = np.array(graph.names.to_pylist(), object)[graph.edges]
     return (
         rows.layout.separator == "\t"
-        and not paths.holds_bare_paths(text)
+        and not taxonomies.holds_bare_paths(text)
         and len(rows) == text.count(b"\n")
         and names.T.tolist() == [column.to_pylist() for column in rows.columns[:2]]
         and (graph.weights is not None) == weighted

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from embedgraph.errors import Setting
-from embedgraph.files.arrow import as_arrow
+from embedgraph.files.arrow import Names, as_arrow
 from embedgraph.files.graphs.request import Request, decimal_names, names_of_sides
 from embedgraph.files.matrix_market import is_matrix_market, read_matrix_market, whole_matrix
 from embedgraph.files.sparse_matrices import read_matlab, read_npz
@@ -18,6 +18,8 @@ from embedgraph.limits import MAX_NODES
 NODES_ALWAYS_ALLOWED = 250_000
 MOST_NODES_PER_ENTRY = 20
 LEAST_ORDERS = 1000  # Weights that have fewer possible orders may be in the rising one by chance.
+
+Labels = tuple[Names, Names] | None  # Those of the rows and the columns, if a matrix has any.
 
 
 def market_graph(request: Request) -> Graph:
@@ -35,7 +37,7 @@ def market_graph(request: Request) -> Graph:
 
 def npz_graph(request: Request) -> Graph:
     request.check("a sparse matrix", has_sides=True)
-    return _stored_graph(request, read_npz(request.path, request.data), 0)
+    return stored_graph(request, read_npz(request.path, request.data), 0)
 
 
 def matlab_graph(request: Request) -> Graph:
@@ -48,24 +50,25 @@ def matlab_graph(request: Request) -> Graph:
             "and if it links its rows to its columns, give ",
             Setting("bipartite", True),
         )
-    return _stored_graph(request, matrix, 1)
+    return stored_graph(request, matrix, 1)
 
 
-def _stored_graph(request: Request, matrix: Any, first_name: int) -> Graph:
+def stored_graph(request: Request, matrix: Any, first_name: int, labels: Labels = None) -> Graph:
     """Return the graph of a matrix that does not say whether it is symmetric, in its own order."""
     from scipy import sparse
 
     _node_count(request, matrix)
     with np.errstate(all="ignore"):
         matrix = sparse.coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
-    if len(request.form.chosen_columns) < 3 and _lists_neighbors(matrix):
+    if labels is None and len(request.form.chosen_columns) < 3 and _lists_neighbors(matrix):
         return _neighbor_graph(request, matrix, first_name)
     symmetric = not _is_bipartite(request, matrix) and not (matrix != matrix.T).nnz
     if symmetric:
         matrix = sparse.tril(matrix)
-    request.note(f"its nodes are named by their index, from {first_name}")
+    if labels is None:
+        request.note(f"its nodes are named by their index, from {first_name}")
     weights = _weights(request, matrix, first_name)
-    return _graph(request, matrix, weights, first_name, symmetric=symmetric, renumber=False)
+    return _graph(request, matrix, weights, first_name, symmetric=symmetric, labels=labels)
 
 
 def _lists_neighbors(matrix: Any) -> bool:
@@ -90,7 +93,7 @@ def _neighbor_graph(request: Request, matrix: Any, first_name: int) -> Graph:
     is_kept = (matrix.row != matrix.col) | _is_bipartite(request, matrix)
     ends = matrix.row[is_kept], matrix.col[is_kept]
     links = sparse.coo_array((matrix.data[is_kept], ends), matrix.shape)
-    return _graph(request, links, None, first_name, symmetric=False, renumber=False)
+    return _graph(request, links, None, first_name, symmetric=False)
 
 
 def _is_bipartite(request: Request, matrix: Any) -> bool:
@@ -136,7 +139,8 @@ def _graph(
     first_name: int,
     *,
     symmetric: bool,
-    renumber: bool,
+    renumber: bool = False,
+    labels: Labels = None,
 ) -> Graph:
     """Return the graph with an edge for each entry of a COO matrix.
 
@@ -152,7 +156,8 @@ def _graph(
         order = np.arange(node_count, dtype=np.uint32)
     if sides:
         indexes = (np.arange(size, dtype=np.uint32) + first_name for size in matrix.shape)
-        names = names_of_sides(sides, *map(decimal_names, indexes)).take(as_arrow(order))
+        names = names_of_sides(sides, *(labels or map(decimal_names, indexes)))
+        names = names.take(as_arrow(order))
     else:
-        names = decimal_names(order + first_name)
+        names = labels[0] if labels else decimal_names(order + first_name)
     return request.finish(Graph(names, edges, weights, symmetric, sides))

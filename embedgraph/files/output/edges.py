@@ -8,6 +8,7 @@ import numpy as np
 from embedgraph.files.arrow import Names, as_arrow, text_array
 from embedgraph.files.banners import symmetric_banner
 from embedgraph.files.edge_checks import lone_lines
+from embedgraph.files.edge_header import FEWEST_ROWS
 from embedgraph.files.edges import reads_as_written
 from embedgraph.files.output.vectors import exact_digits, joined, quoted, write_lines
 from embedgraph.files.tables.column_words import stem
@@ -39,9 +40,8 @@ def write_edges(
         weight = () if weights is None else (TAB, exact_digits(weights[rows, None]))
         return joined(source, TAB, target, *weight)
 
-    # A first line that shares no node with the others, while they do, would be doubted as a header.
-    lone = lone_lines(edges) if len(edges) else [False]
-    is_first_alone = bool(lone[0] and np.mean(lone) < 0.5)
+    # A first line that shares no node with the others may be doubted as a header.
+    is_first_alone = len(edges) >= FEWEST_ROWS and bool(lone_lines(edges)[0])
     _write_unambiguously(stream, len(edges), 1, lines, weights is not None, is_first_alone)
 
 

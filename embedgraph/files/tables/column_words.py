@@ -65,6 +65,8 @@ NODE_WORDS = frozenset(
 LABEL_WORDS = frozenset({"label", "labels", "class", "category", "group", "type"})
 # A heading such as `source_type` or `has_child` says something about an end, and is none itself.
 PROPERTY_WORDS = LABEL_WORDS - {"category", "class"} | {"has", "is", "num", "count"}
+LEVEL_WORDS = frozenset({"level", "tier", "category", "path", "breadcrumb", "taxonomy"})
+RELATION_WORDS = frozenset({"predicate", "relation", "relationship"})
 TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "year", "created"})
 INDEX_WORDS = frozenset({"", "index", "unnamed0", "rownames"})
 USER_WORDS = frozenset({"user", "customer", "reviewer", "reader", "student", "visitor", "member"})
@@ -114,7 +116,29 @@ def words_in(heading: str) -> set[str]:
 
 def is_known(heading: str) -> bool:
     """Return whether the heading, or its last word, is a common one."""
-    return stem(heading) in ALL_WORDS or names_ids(heading)
+    is_label = heading.lower().endswith(tuple(f"_{word}" for word in LABEL_WORDS))
+    return stem(heading) in ALL_WORDS or names_ids(heading) or is_label
+
+
+def has_heading_word(field: str) -> bool:
+    """Return whether any word of a field, or its singular, is one that headings often have."""
+    found = {form for word in words_in(field) for form in (word, word.removesuffix("s"))}
+    common = ALL_WORDS | USER_WORDS | ITEM_WORDS | LEVEL_WORDS | RELATION_WORDS
+    return names_ids(field) or not found.isdisjoint(common)
+
+
+def names_a_parent(heading: str) -> bool:
+    return not words_in(heading).isdisjoint(PARENT_WORDS)
+
+
+def names_a_level(heading: str) -> bool:
+    """Return whether the heading is like `Tier 2`, `L3`, `sub_category` or `full_path`."""
+    letters = stem(heading).rstrip("0123456789")
+    return (
+        letters == "l"
+        or letters.endswith(tuple(LEVEL_WORDS))
+        or bool(words_in(heading) & LEVEL_WORDS)
+    )
 
 
 def names_ids(heading: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedgraph.files.arrow import as_arrow, as_numpy, concatenated
+from embedgraph.files.arrow import as_numpy, concatenated
 from embedgraph.files.tables.column_words import TIME_WORDS, words_in
 from embedgraph.files.tables.numerals import is_meant_as_number
 from embedgraph.files.tables.table import Table
@@ -120,19 +120,6 @@ def sample_of(table: Table) -> Table:
     runs = sampled_runs(len(table))
     columns = [concatenated(column[run] for run in runs) for column in table.columns]
     return replace(table, columns=columns)
-
-
-def share_unlike_first_row(sample: Table) -> float:
-    """The share of rows with a field that recurs, if the first row is text and has none. Else 0."""
-    sample = replace(sample, columns=sample.columns[:MOST_COLUMNS])
-    first = sample.row(0)
-    if len(first) < 3 or any(map(is_meant_as_number, filter(None, first))):
-        return 0.0
-    counts = concatenated(sample.columns).drop_null().value_counts()
-    places = np.flatnonzero(as_numpy(counts.field("counts")) > 1)
-    repeated = counts.field("values").take(as_arrow(places))
-    recurs = np.any([as_numpy(pc.is_in(column, repeated)) for column in sample.columns], axis=0)
-    return 0.0 if recurs[0] else float(recurs.mean())
 
 
 def columns_of(sample: Table) -> list[Column]:

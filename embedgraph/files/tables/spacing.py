@@ -3,6 +3,7 @@
 Padding is the spaces around a field, and the tabs too unless the separator is a tab.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from embedgraph.compute.jit import inline, kernel, unsigned
 
 SPACE, TAB, LINE_FEED, QUOTE = b' \t\n"'
 BLOCK_BYTES = 2**24  # More than the longest line allowed.
+JOINT = "\u2028"  # Unicode's line separator stands for a line break within a quoted field.
+QUOTED_FIELD = re.compile(rb'(?<![^,;\n])"(?:[^"]++|"")*+"(?=[,;\n])')
 
 
 class StrayQuoteError(Exception):
@@ -19,6 +22,20 @@ class StrayQuoteError(Exception):
 
     def __init__(self, offset: int) -> None:
         self.offset = offset
+
+
+def with_joined_rows(text: bytes) -> bytes:
+    """Put each row whose quoted fields hold line breaks on one line.
+
+    Blank lines below it make up for those that it lost, so that later rows keep their numbers.
+    """
+
+    def joined(field: re.Match[bytes]) -> bytes:
+        return field[0].replace(b"\n", b"\0")  # Text that has been read holds no zero byte.
+
+    lines = QUOTED_FIELD.sub(joined, text).split(b"\n")
+    rows = (line.replace(b"\0", JOINT.encode()) + b"\n" * line.count(b"\0") for line in lines)
+    return b"\n".join(rows)
 
 
 def _blocks(text: bytes, start: int) -> Iterator[tuple[int, np.ndarray]]:

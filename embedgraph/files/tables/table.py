@@ -26,6 +26,10 @@ MOST_COLUMNS_SAMPLED = 16
 BLOCK_BYTES = MAX_LINE_BYTES + 64
 
 
+class OpenQuoteError(EmbedgraphError):
+    """A quoted field does not end on its line, which it may do on a later one."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns of text, in which an empty or missing field is null."""
@@ -250,7 +254,7 @@ def parse_rows(path: str, text: bytes, layout: Layout) -> Table:
         rows = tidy_rows(text, start, layout.separator, quoting)
     except StrayQuoteError as stray:
         if layout.separator not in "\t ":
-            raise EmbedgraphError(
+            raise OpenQuoteError(
                 f"{path}:{line_at(text, stray.offset)}: a quoted field does not end at a separator "
                 'on this line; remove any line break in it, and write a quote inside it as ""'
             ) from None
