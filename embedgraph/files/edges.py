@@ -19,11 +19,13 @@ from embedgraph.files.edge_columns import NO_PARENT, Reading, Wanted, as_setting
 from embedgraph.files.edge_header import with_header
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.graphs import named_graph
+from embedgraph.files.graphs.matrices import market_graph
 from embedgraph.files.graphs.matrix_tables import matrix_graph
 from embedgraph.files.graphs.request import Request
+from embedgraph.files.matrix_market import is_matrix_market
 from embedgraph.files.numbering import number_names
 from embedgraph.files.parquet import parquet_table
-from embedgraph.files.reading import as_lines, read_bytes
+from embedgraph.files.reading import as_lines, mapped, read_bytes
 from embedgraph.files.tables.evidence import sample_of
 from embedgraph.files.tables.header import report_titles
 from embedgraph.files.tables.layout import find_layout
@@ -43,6 +45,7 @@ def read_edges(path: str, form: TableFormat, **wanted: bool) -> Graph:
     The nodes of a table are numbered in order of first appearance.
     """
     graph, how = _read(path, form, Wanted(**wanted))
+    graph = replace(graph, symmetric=graph.symmetric or bool(graph.sides))
     pa.default_memory_pool().release_unused()
     if len(graph.edges) > MAX_EDGES // 2 or graph.node_count > MAX_NODES:
         raise graph.error(f"is past the limit of {MAX_NODES:,} lines or nodes")
@@ -57,6 +60,10 @@ def read_edges(path: str, form: TableFormat, **wanted: bool) -> Graph:
 
 def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Part]]:
     """Return the graph and how it was read. All that was parsed is freed on return."""
+    request = Request(path, b"", form, wanted.target_first, wanted.weighted)
+    # Copying a MatrixMarket file into memory would take a third as long as parsing it.
+    if form.is_utf8 and (contents := mapped(path)) and is_matrix_market(contents):
+        return market_graph(request, contents), []
     data = read_bytes(path)
     if (table := parquet_table(path, data)) is not None:
         del data
@@ -64,7 +71,7 @@ def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Par
         checks.check_single_lines(graph)
         return graph, how
     if named := named_graph(path, data, form, wanted.target_first, weighted=wanted.weighted):
-        return replace(named, symmetric=named.symmetric or bool(named.sides)), []
+        return named, []
     text = as_lines(path, data, form.encoding)
     del data
     has_line_breaks = False
@@ -78,8 +85,8 @@ def _read(path: str, form: TableFormat, wanted: Wanted) -> tuple[Graph, list[Par
             rows = _parsed(path, with_joined_rows(text), form)
     del text
     report_titles(rows)
-    if matrix := matrix_graph(Request(path, b"", form, wanted.target_first, wanted.weighted), rows):
-        return replace(matrix, symmetric=matrix.symmetric or bool(matrix.sides)), []
+    if matrix := matrix_graph(request, rows):
+        return matrix, []
     graph, how = _from_rows(rows, form, wanted)
     if has_line_breaks:
         checks.check_single_lines(graph, JOINT)
@@ -131,7 +138,7 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
     how = _described(table, reading)
     if without := len(table) - len(graph.edges):
         how.append(f"{without:,} rows give a node without a target; ")
-    return replace(graph, symmetric=banner.symmetric or bool(reading.sides)), how
+    return replace(graph, symmetric=banner.symmetric), how
 
 
 def _without_rows_of_other_data(table: Table, reading: Reading) -> Table:

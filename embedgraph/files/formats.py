@@ -1,5 +1,6 @@
 """The settings that describe users' files. This module is cheap to import."""
 
+import codecs
 import io
 import re
 from dataclasses import dataclass
@@ -44,6 +45,10 @@ class TableFormat:
                 " or ",
                 Setting("columns", "3-10"),
             )
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name == "utf-8"
 
     @property
     def separator_character(self) -> str | None:

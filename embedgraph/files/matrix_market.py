@@ -13,9 +13,10 @@ import numpy as np
 
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.memory import require_memory
+from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError, shorten
 from embedgraph.files.libraries import library_errors
-from embedgraph.files.reading import line_at
+from embedgraph.files.reading import Buffer, line_at
 from embedgraph.limits import MAX_NODES
 
 BANNER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%++ *MatrixMarket\b([^\r\n]*)", re.IGNORECASE)
@@ -23,6 +24,7 @@ COMMENTS_AND_SIZES = re.compile(rb"(?:\s*+[%#].*+)*+\s*+(.*)\n")
 FIRST_ENTRY = re.compile(rb"\s*+(.*)")
 NUMBER_BYTES = b"0123456789+-.eE \t\n"
 BLOCK_BYTES = 2**15
+SCANNED_BYTES = 2**24  # By one thread at a time.
 BYTES_PER_ENTRY = 40
 
 
@@ -33,19 +35,19 @@ class MarketFile:
     has_values: bool
 
 
-def is_matrix_market(data: bytes) -> bool:
+def is_matrix_market(data: Buffer) -> bool:
     return BANNER.match(data) is not None
 
 
-def read_matrix_market(path: str, data: bytes) -> MarketFile:
+def read_matrix_market(path: str, data: Buffer) -> MarketFile:
     """Read the entries that the file lists, which for a symmetric matrix are one triangle."""
     import scipy.io
     from scipy import sparse
 
     if b"\r" in data[:BLOCK_BYTES]:  # `_plain_numbers` finds any later ones.
-        data = _with_line_feeds(data)
-    if not data.endswith(b"\n"):
-        data += b"\n"
+        data = _with_line_feeds(data[:])
+    if data[-1:] != b"\n":
+        data = data[:] + b"\n"
     banner = BANNER.match(data)
     assert banner is not None
     layout, field, symmetry = _kind(path, banner[1].decode("latin-1").lower().split())
@@ -53,7 +55,7 @@ def read_matrix_market(path: str, data: bytes) -> MarketFile:
     if header is None:
         raise EmbedgraphError(f"{path}: ends before its line of sizes; fetch the file again")
     start = header.end()
-    sizes_line = line_at(data, header.start(1))
+    sizes_line = line_at(data[:start], header.start(1))
     place = f"{path}:{sizes_line}: the sizes {shorten(header[1].decode('latin-1'))}"
     sizes = _sizes(place, header[1], layout, symmetry)
     data = _plain_numbers(path, data, start)
@@ -147,9 +149,15 @@ def _stored_values(sizes: list[int], symmetry: str) -> int:
     return rows * (rows + (1 if symmetry == "symmetric" else -1)) // 2
 
 
-def _plain_numbers(path: str, data: bytes, start: int) -> bytes:
+def _plain_numbers(path: str, data: Buffer, start: int) -> Buffer:
     """Return the file with only numbers from `start` on, in the form that SciPy reads."""
-    if not _holds_stray_byte(np.frombuffer(data, np.uint8, offset=start - 1)):
+    body = np.frombuffer(data, np.uint8, offset=start - 1)
+    with Workers(1 if len(body) < SCANNED_BYTES else None) as workers:
+        parts = (
+            body[part.start : part.stop + 1] for part in workers.slices(len(body), SCANNED_BYTES)
+        )
+        is_plain = not any(workers.map(_holds_stray_byte, parts))
+    if is_plain:
         return data
     entries = _with_line_feeds(data[start:]).replace(b" +", b" ").replace(b"\t+", b"\t")
     if b"," in entries:
@@ -188,9 +196,9 @@ def _holds_stray_byte(text: np.ndarray) -> bool:
 class _Stream:
     """A header followed by `data[start:]`, as a file that can be read without copying it first."""
 
-    def __init__(self, header: bytes, data: bytes, start: int) -> None:
+    def __init__(self, header: bytes, data: Buffer, start: int) -> None:
         self._header = io.BytesIO(header)
-        self._body = io.BytesIO(data)
+        self._body = io.BytesIO(data) if isinstance(data, bytes) else data
         self._body.seek(start)
 
     def read(self, _size: int = -1) -> bytes:

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import io
+import mmap
 import os
 import re
 import sys
@@ -53,6 +54,8 @@ NOT_TEXT = {
     NPY_MAGIC: "a .npy file, but this input must be text; save it with numpy.savetxt",
 }
 
+Buffer = bytes | mmap.mmap
+
 
 def read_bytes(path: str) -> bytes:
     """Read a whole file or pipe, and decompress it if it is compressed. `-` is standard input."""
@@ -83,17 +86,21 @@ def _unpacked(path: str, data: bytes) -> bytes:
         raise EmbedgraphError(f"{path}: {problem}; fetch it again") from None
 
 
+def mapped(path: str) -> mmap.mmap | None:
+    """Return a plain file's bytes without copying them, or None if it cannot be mapped."""
+    with contextlib.suppress(OSError, ValueError):  # Reading it then reports what is wrong.
+        if path != "-" and Path(path).is_file():
+            with Path(path).open("rb") as stream:
+                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    return None
+
+
 def map_bytes(path: str, is_plain: Callable[[np.ndarray], bool] = lambda _: False) -> np.ndarray:
     """Return a file's bytes, decompressed, as an array that is memory-mapped if possible.
 
     `is_plain` recognises data that is not compressed, although it begins as if it were.
     """
-    data = None
-    with contextlib.suppress(OSError, ValueError):  # `_read_raw` then reports what is wrong.
-        if path != "-" and Path(path).is_file():
-            data = np.asarray(np.memmap(path, mode="r"))
-    if data is None:
-        data = np.frombuffer(_read_raw(path), np.uint8)
+    data = np.frombuffer(mapped(path) or _read_raw(path), np.uint8)
     if compression_of(data) is None or is_plain(data):
         return data
     require_room_to_parse(path, len(data))

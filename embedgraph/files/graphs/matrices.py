@@ -1,6 +1,5 @@
 """A matrix as a graph: each entry is an edge from its row to its column."""
 
-import codecs
 import math
 from typing import Any
 
@@ -8,8 +7,10 @@ import numpy as np
 
 from embedgraph.errors import Setting
 from embedgraph.files.arrow import Names, as_arrow
-from embedgraph.files.graphs.request import Request, decimal_names, names_of_sides
+from embedgraph.files.graphs.node_numbers import decimal_names
+from embedgraph.files.graphs.request import Request, names_of_sides
 from embedgraph.files.matrix_market import is_matrix_market, read_matrix_market, whole_matrix
+from embedgraph.files.reading import Buffer
 from embedgraph.files.sparse_matrices import read_matlab, read_npz
 from embedgraph.graph.graph import MATRIX_SIDES, Graph
 from embedgraph.limits import MAX_NODES
@@ -22,10 +23,12 @@ LEAST_ORDERS = 1000  # Weights that have fewer possible orders may be in the ris
 Labels = tuple[Names, Names] | None  # Those of the rows and the columns, if a matrix has any.
 
 
-def market_graph(request: Request) -> Graph:
+def market_graph(request: Request, data: Buffer | None = None) -> Graph:
+    """Read the request's MatrixMarket file, or `data` if the file was mapped and not read."""
     request.check("a MatrixMarket file", separators=" \t,", has_sides=True)
-    is_utf8 = codecs.lookup(request.form.encoding).name == "utf-8"
-    data = request.data if is_utf8 and is_matrix_market(request.data) else request.text().encode()
+    if data is None:
+        is_plain = request.form.is_utf8 and is_matrix_market(request.data)
+        data = request.data if is_plain else request.text().encode()
     if not is_matrix_market(data):
         raise request.error("has stray characters before its first line; remove them")
     file = read_matrix_market(request.path, data)
@@ -122,8 +125,8 @@ def _weights(request: Request, matrix: Any, first_name: int) -> np.ndarray | Non
     if not request.wants_weights:
         request.note("left out the weights")
         return None
-    if not (sound := np.isfinite(matrix.data) & (matrix.data >= 0)).all():
-        at = sound.argmin()
+    if not 0 <= matrix.data.min(initial=0) <= matrix.data.max(initial=0) < np.inf:
+        at = (np.isfinite(matrix.data) & (matrix.data >= 0)).argmin()
         raise request.error(
             f"row {matrix.row[at] + first_name}, column {matrix.col[at] + first_name} holds "
             f"{matrix.data[at]:g}, but a weight must be finite and 0 or more; ",

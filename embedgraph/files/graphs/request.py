@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedgraph.compute.jit import kernel, unsigned
 from embedgraph.errors import EmbedgraphError, Part, Setting
-from embedgraph.files.arrow import Names, as_arrow, texts_from_buffers
+from embedgraph.files.arrow import Names, as_arrow
 from embedgraph.files.formats import TableFormat
+from embedgraph.files.graphs.node_numbers import renumbered
 from embedgraph.files.reading import as_lines
 from embedgraph.graph.graph import Graph, Origin
 
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 # The source, the target and the weight count as columns 1, 2 and 3 of every format.
 COLUMN_CHOICES = ("", "1,2", "2,1", "1,2,3", "2,1,3")
-UNNUMBERED = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -94,14 +93,8 @@ class Request:
 
         The ends are given as the file lists them. Returns the edges, and each node's old number.
         """
-        ends = [np.ascontiguousarray(end, np.int32) for end in (sources, targets)]
-        first_end = int(self.target_first != self.turned)
-        edges = np.empty((len(sources), 2), np.uint32)
-        numbers = np.full(node_count, UNNUMBERED, np.uint32)
-        order = np.empty(node_count + 1, np.uint32)  # The kernel writes one past the last.
-        count = _renumber(ends[first_end], ends[1 - first_end], first_end, edges, numbers, order)
-        order[count:-1] = np.flatnonzero(numbers == UNNUMBERED)
-        return edges, order[:-1]
+        target_first = self.target_first != self.turned
+        return renumbered(sources, targets, node_count, target_first)
 
     def finish(self, graph: Graph, *, renumber: bool = False) -> Graph:
         """Turn the edges if that was asked for, and say where the graph came from.
@@ -119,61 +112,6 @@ class Request:
             turned = np.ascontiguousarray(graph.edges[:, ::-1])
             graph = replace(graph, edges=turned, sides=graph.sides[::-1])
         return replace(graph, origin=Origin(self.path, None, (1, 0) if self.turned else (0, 1)))
-
-
-@kernel
-def _renumber(
-    firsts: np.ndarray,
-    seconds: np.ndarray,
-    first_end: int,
-    edges: np.ndarray,
-    numbers: np.ndarray,
-    order: np.ndarray,
-) -> int:
-    """Fill (E, 2) `edges` with numbers by first appearance, and return how many nodes appear.
-
-    `firsts` are the old numbers of column `first_end`, and `seconds` those of the other. `numbers`
-    starts as UNNUMBERED and gets each old node's new number, and `order` gets the inverse.
-    """
-    count = unsigned(0)
-    for row in range(len(edges)):
-        nodes = unsigned(firsts[row]), unsigned(seconds[row])
-        # One test for both ends is faster, because whether a node is new cannot be predicted.
-        if max(numbers[nodes[0]], numbers[nodes[1]]) == UNNUMBERED:
-            for node in nodes:
-                number = min(unsigned(numbers[node]), count)
-                numbers[node] = number
-                order[count] = node
-                count += unsigned(number == count)
-        edges[row, unsigned(first_end)] = numbers[nodes[0]]
-        edges[row, unsigned(1 - first_end)] = numbers[nodes[1]]
-    return count
-
-
-def decimal_names(numbers: np.ndarray) -> Names:
-    """Return uint32 numbers as text. This is several times faster than Arrow's cast."""
-    offsets = np.zeros(len(numbers) + 1, np.int64)
-    digits = np.empty(len(numbers) * len(str(numbers.max())), np.uint8)
-    _write_digits(numbers, offsets, digits)
-    return texts_from_buffers(offsets, digits[: offsets[-1]])
-
-
-@kernel
-def _write_digits(numbers: np.ndarray, offsets: np.ndarray, digits: np.ndarray) -> None:
-    """Write the digits of number i to `digits[offsets[i]:offsets[i + 1]]`, and fill `offsets`."""
-    ten = unsigned(10)
-    for index in range(len(numbers)):
-        number = unsigned(numbers[index])
-        length = 1
-        bound = ten
-        while number >= bound:
-            length += 1
-            bound *= ten
-        stop = offsets[index] + length
-        offsets[index + 1] = stop
-        for place in range(length):
-            digits[unsigned(stop - 1 - place)] = unsigned(ord("0")) + number % ten
-            number //= ten
 
 
 def names_of_sides(sides: tuple[str, ...], *names: Names) -> Any:
