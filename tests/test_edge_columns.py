@@ -105,6 +105,8 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         'id,parent,notes\na,r,"two\nlines, ""quoted"""\nb,r,\nc,a,"x\n\ny"\nd,a,\n',
         "r\nr/a\nr/b\nr/a/c\nr/a/d\n",
         "code,category\nk1,r|a\nk2,r|b\nk3,r|a|c\nk4,r|a|d\nk0,r\n",
+        "Tier 1,Tier 2,Tier 3\nr,,\n,a,\n,b,\n,a,c\n,,d\n",
+        'id,parent,x,y,notes\na,r,1;2,,"x\ny"\nb,r,1;2,,\nc,a,1;2,,\nd,a,1;2,,\n',
         "1,r,,\n2,r,a,\n3,r,b,\n4,r,a,c\n5,r,a,d\n",
         "Level 1\tLevel 2\tLevel 3\nr\ta\ta\nr\tb\tb\nr\ta\tc\nr\ta\td\n",
         ",a,b,c,d,r\na,0,0,0,0,1\nb,0,0,0,0,1\nc,1,0,0,0,0\nd,1,0,0,0,0\nr,0,0,0,0,0\n",
@@ -218,6 +220,12 @@ def test_the_reading_is_logged_in_one_line(caplog):
 def test_snaps_comment_makes_a_graph_undirected():
     assert read(write("g", "# Undirected graph: g.txt\n# FromNodeId\tToNodeId\n1\t2\n")).symmetric
     assert not read(write("g", "# Directed graph: g.txt\n1\t2\n")).symmetric
+
+
+@pytest.mark.parametrize(("last", "symmetric"), [("Undirected", True), ("Directed", False)])
+def test_gephis_type_makes_a_graph_undirected(last, symmetric):
+    graph = read(write("g", f"Source,Target,Type\na,b,Undirected\nb,c,{last}\n"))
+    assert graph.symmetric == symmetric
 
 
 def test_categories_with_one_last_step_stay_apart():

@@ -236,3 +236,11 @@ def test_converted_numbers_are_pythons_to_the_bit(rng):
 def test_anything_else_is_left_to_the_parser_of_text(field):
     rows = np.frombuffer(f"a,1\nb,{field}\n".encode(), np.uint8)
     assert split_numbers(rows, ",", False, np.array([False, True])) is None
+
+
+def test_a_column_that_outweighs_a_numbered_series_is_asked_about(rng):
+    frame = pd.DataFrame(rng.normal(size=(30, 20))).add_prefix("emb_")
+    frame.insert(0, "gc_content", 100 * rng.random(30))
+    frame.to_csv("p.csv", index=False)
+    with pytest.raises(EmbedgraphError, match=r"'gc_content'.*columns='2-21'"):
+        read_points("p.csv", TableFormat())

@@ -1,7 +1,8 @@
-"""Banners: the comments with which KONECT and SNAP files say what kind of graph they hold."""
+"""How the tables of KONECT, SNAP and Gephi say what kind of graph they hold."""
 
 from typing import NamedTuple
 
+from embedgraph.files.tables.column_words import columns_headed
 from embedgraph.files.tables.table import Table
 
 
@@ -17,6 +18,14 @@ def read_banner(table: Table) -> Banner:
     if first.startswith("%") and kind in ("sym", "asym", "bip"):
         return Banner(True, kind != "asym", kind == "bip")
     return Banner(False, first.startswith("# undirected graph"), False)
+
+
+def is_typed_undirected(table: Table) -> bool:
+    """Return whether Gephi's column `Type` calls every edge undirected."""
+    columns = (table.columns[at] for at in columns_headed(table.header, frozenset({"type"})))
+    return any(
+        str(column[0]).lower() == "undirected" and len(column.unique()) == 1 for column in columns
+    )
 
 
 def symmetric_banner(weighted: bool) -> str:

@@ -19,6 +19,7 @@ from embedgraph.files.point_columns import (
     counts_rows,
     is_class_heading,
     is_id_heading,
+    out_of_series,
     unlike_measurements,
     whole_columns,
 )
@@ -201,7 +202,8 @@ def _measurements(
         if is_like_ids and is_distinct(table, 0):
             by_rows.add(0)
     kept = [at for at in range(len(columns)) if at not in by_rows & by_heading]
-    doubtful = sorted(by_rows ^ by_heading)
+    odd = out_of_series([heading_of(table, at) or "" for at in columns], values)
+    doubtful = sorted((by_rows ^ by_heading) | odd.intersection(kept))
     if not kept:  # Something must be the coordinates.
         kept = doubtful = list(range(len(columns)))
     if len(doubtful) == len(kept):
@@ -218,7 +220,7 @@ def _doubt(
     table: Table, columns: list[int], doubtful: list[int], values: np.ndarray
 ) -> EmbedgraphError:
     """Return the error that names the setting for each reading of some doubtful columns."""
-    if doubtful == [0] and are_distinct(values[:, 0]):
+    if doubtful == [0] and holds_wholes(table, 0) and are_distinct(values[:, 0]):
         return table.error(
             0,
             f"the first column of {table.row_text(0)} may be row names or a coordinate; give ",
@@ -228,7 +230,7 @@ def _doubt(
         )
     return table.error(
         0,
-        f"{table.column_names(doubtful)} may be no coordinate, but ids or classes, as in "
+        f"{table.column_names(doubtful)} may be no coordinate, but ids, classes or the like, as in "
         f"{table.row_text(0)}; give ",
         Setting("columns", column_ranges([at for at in columns if at not in doubtful])),
         " to leave that out, or ",

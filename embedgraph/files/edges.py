@@ -14,7 +14,7 @@ from embedgraph.errors import EmbedgraphError, Message, Part, Setting
 from embedgraph.files import edge_checks as checks
 from embedgraph.files import taxonomies
 from embedgraph.files.arrow import as_numpy, holds_byte, text_array
-from embedgraph.files.banners import read_banner
+from embedgraph.files.banners import is_typed_undirected, read_banner
 from embedgraph.files.edge_columns import NO_PARENT, Reading, Wanted, as_setting, choose_reading
 from embedgraph.files.edge_header import with_header
 from embedgraph.files.formats import TableFormat
@@ -138,7 +138,7 @@ def _from_table(table: Table, form: TableFormat, wanted: Wanted) -> tuple[Graph,
     how = _described(table, reading)
     if without := len(table) - len(graph.edges):
         how.append(f"{without:,} rows give a node without a target; ")
-    return replace(graph, symmetric=banner.symmetric), how
+    return replace(graph, symmetric=banner.symmetric or is_typed_undirected(table)), how
 
 
 def _without_rows_of_other_data(table: Table, reading: Reading) -> Table:

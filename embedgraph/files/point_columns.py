@@ -22,6 +22,7 @@ CLASS_WORDS = frozenset(
 SAMPLED_ROWS = 10_000
 LEAST_ROWS = 4  # Fewer rows show nothing.
 FEW_VALUES = 20
+SHORTEST_SERIES = 16
 
 
 def _letters(heading: str) -> str:
@@ -86,6 +87,16 @@ def unlike_measurements(values: np.ndarray, wholes: list[int]) -> set[int]:
     if fractional.size and not is_chance and len(columns) <= max(3, fractional.shape[1]):
         return {at for at, numbers in columns.items() if _is_odd_beside_fractions(numbers)}
     return set(_odd_among_wholes(values, columns))
+
+
+def out_of_series(headings: list[str], values: np.ndarray) -> set[int]:
+    """Return the columns that would outweigh a long series such as `emb_0`, `emb_1` beside them."""
+    stems = np.array([re.sub(r"\d+$", "#", heading[-80:]) for heading in headings])
+    stem, count = Counter(stems.tolist()).most_common(1)[0]
+    if not stem.endswith("#") or count < max(SHORTEST_SERIES, len(headings) / 2):
+        return set()
+    spreads = np.ptp(values[:: 1 + len(values) // SAMPLED_ROWS], axis=0)
+    return set(np.flatnonzero(spreads > 2 * spreads[stems == stem].max()).tolist())
 
 
 def _is_odd_beside_fractions(numbers: np.ndarray) -> bool:

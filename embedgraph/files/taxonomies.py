@@ -6,7 +6,7 @@ A path is one field, such as `Animals > Pets > Dogs` or `1.2.3`, or has a column
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ LEAST_OWN_NAMES = 0.6  # Distinct names for each category of a level.
 NEARLY_ALL = 0.9
 
 Path = tuple[str, ...]
+Row = tuple[str | None, ...]  # A field for each level.
 
 
 class Taxonomy(NamedTuple):
@@ -98,6 +99,8 @@ def levels_or_paths(sample: Table) -> tuple[list[int], str] | None:
         return [column], STEP
     columns = columns_of(sample)[:MOST_COLUMNS]
     headings = [column.heading for column in columns]
+    if outline := _outline_columns(sample, columns):
+        return outline, STEP
     # Unlike `node1,node2`, the headings `level1,level2` name no edge.
     ends = words.end_places([heading for heading in headings if not words.names_a_level(heading)])
     if all(ends) or any(map(words.names_a_parent, headings)):
@@ -120,7 +123,7 @@ def taxonomy_in(table: Table) -> Taxonomy | None:
         role = f"holds paths split at {mark.strip()!r}"
     else:
         rows = zip(*(table.columns[at].to_pylist() for at in columns), strict=True)
-        paths = list(map(_without_padding, rows))
+        paths = list(map(_without_padding, accumulate(rows, _filled_from_above)))
         role = "are the levels of a taxonomy"
     description = f"{table.column_names(columns)} {role}"
     return Taxonomy(_children_and_parents(table, paths, mark), description)
@@ -157,7 +160,7 @@ def _level_columns(sample: Table, columns: list[Column]) -> list[int]:
     if len(texts) < FEWEST_LEVELS or len(sample) < FEWEST_PATHS:
         return []
     levels: list[int] = []
-    paths: list[tuple[str | None, ...]] = []
+    paths: list[Row] = []
     for column in headed if is_headed else texts:
         fields = sample.columns[column.index].to_pylist()
         longer = [(*path, field) for path, field in zip(paths, fields, strict=False)]
@@ -176,7 +179,21 @@ def _level_columns(sample: Table, columns: list[Column]) -> list[int]:
     return levels if len(levels) >= FEWEST_LEVELS and (is_headed or names_each_row) else []
 
 
-def _is_next_level(rows: list[tuple[str | None, ...]]) -> bool:
+def _outline_columns(sample: Table, columns: list[Column]) -> list[int]:
+    """Return the levels of an outline, whose rows leave out the steps that the row above gave."""
+    headed = [c for c in columns if words.names_a_level(c.heading) and not c.is_numeric]
+    if len(headed) < FEWEST_LEVELS or not sample.columns[headed[0].index][0].is_valid:
+        return []
+    is_indented = 2 * len(headed[0].fields) < len(sample.columns[0])
+    return [column.index for column in headed] if is_indented else []
+
+
+def _filled_from_above(above: Row, row: Row) -> Row:
+    indent = next((at for at, field in enumerate(row) if field), len(row))
+    return above[:indent] + row[indent:]
+
+
+def _is_next_level(rows: list[Row]) -> bool:
     """Return whether the last field of these rows divides the categories of the one before."""
     pairs = {(row[-2], row[-1]) for row in rows if row[-1] and row[-1] != row[-2]}
     parents = {parent for parent, _ in pairs}
@@ -187,7 +204,7 @@ def _is_next_level(rows: list[tuple[str | None, ...]]) -> bool:
     return is_nested and 2 * len(parents & children) <= len(parents)
 
 
-def _without_padding(row: tuple[str | None, ...]) -> Path:
+def _without_padding(row: Row) -> Path:
     """Return the steps in a row of levels, which may end in gaps or repeats of its last."""
     steps = pairwise((None, *filter(None, row)))
     return tuple(step for before, step in steps if step and step != before)

@@ -65,7 +65,7 @@ NODE_WORDS = frozenset(
 LABEL_WORDS = frozenset({"label", "labels", "class", "category", "group", "type"})
 # A heading such as `source_type` or `has_child` says something about an end, and is none itself.
 PROPERTY_WORDS = LABEL_WORDS - {"category", "class"} | {"has", "is", "num", "count"}
-LEVEL_WORDS = frozenset({"level", "tier", "category", "path", "breadcrumb", "taxonomy"})
+LEVEL_WORDS = frozenset({"level", "tier", "category", "class", "path", "breadcrumb", "taxonomy"})
 RELATION_WORDS = frozenset({"predicate", "relation", "relationship"})
 TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "year", "created"})
 INDEX_WORDS = frozenset({"", "index", "unnamed0", "rownames"})
@@ -92,7 +92,8 @@ def are_column_words(headings: list[str]) -> bool:
     """Return whether these fields read as headings.
 
     They do if all are common headings, or if two of them name the ends of an edge, or a node and
-    its label. Beside a parent, or in a wide table, any two common ones are enough.
+    its label. Beside a parent, or in a wide table, any two common ones are enough. So are three
+    that name the levels of a taxonomy.
     """
     stems = {stem(heading) for heading in headings if heading}
     digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
@@ -100,7 +101,8 @@ def are_column_words(headings: list[str]) -> bool:
     is_telling = bool(stems & PARENT_WORDS) or len(headings) > 3
     names_ends |= is_telling and sum(map(is_known, headings)) > 1
     names_labels = bool(stems & NODE_WORDS and stems & LABEL_WORDS)
-    return bool(stems) and (stems <= ALL_WORDS or names_ends or names_labels)
+    names_levels = sum(map(names_a_level, headings)) > 2
+    return bool(stems) and (stems <= ALL_WORDS or names_ends or names_labels or names_levels)
 
 
 def columns_headed(header: list[str] | None, words: frozenset[str]) -> list[int]:

@@ -86,6 +86,15 @@ def _is_ragged(lines: list[str], separator: str) -> bool:
     return not any(count and uses >= 0.9 * len(lines) for count, uses in counts.items())
 
 
+def _has_semicolons_in_fields(lines: list[str]) -> bool:
+    """Return whether commas part the fields, and semicolons only the items of a list in one."""
+    if _is_ragged(lines, ";") and not _is_ragged(lines, ","):
+        return True
+    first, *others = (re.sub(QUOTED, "", line) for line in lines)
+    like_first = sum(line.count(",") == first.count(",") > line.count(";") + 1 for line in others)
+    return ";" not in first and 2 * like_first > len(others)
+
+
 def _choose_separator(body: list[str], numeric: bool) -> str:
     """Return the first separator that splits at least half of the lines.
 
@@ -98,8 +107,8 @@ def _choose_separator(body: list[str], numeric: bool) -> str:
 
     for separator in SEPARATORS:
         if 2 * sum(splits(line, separator) for line in body) >= len(body):
-            if separator == ";" and _is_ragged(body, ";") and not _is_ragged(body, ","):
-                return ","  # The semicolons part the items of a list in one field.
+            if separator == ";" and _has_semicolons_in_fields(body):
+                return ","
             last_words = _fields(body[-1], " ")
             mixes_tabs_and_spaces = len(last_words) > len(_fields(body[-1], "\t")) and all(
                 is_number(word) for line in body[1:] or body for word in _fields(line, " ")
