@@ -107,6 +107,7 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         "code,category\nk1,r|a\nk2,r|b\nk3,r|a|c\nk4,r|a|d\nk0,r\n",
         "Tier 1,Tier 2,Tier 3\nr,,\n,a,\n,b,\n,a,c\n,,d\n",
         'id,parent,x,y,notes\na,r,1;2,,"x\ny"\nb,r,1;2,,\nc,a,1;2,,\nd,a,1;2,,\n',
+        "L3,L2,L1\n,a,r\n,b,r\nc,a,r\nd,a,r\n",
         "1,r,,\n2,r,a,\n3,r,b,\n4,r,a,c\n5,r,a,d\n",
         "Level 1\tLevel 2\tLevel 3\nr\ta\ta\nr\tb\tb\nr\ta\tc\nr\ta\td\n",
         ",a,b,c,d,r\na,0,0,0,0,1\nb,0,0,0,0,1\nc,1,0,0,0,0\nd,1,0,0,0,0\nr,0,0,0,0,0\n",
@@ -188,7 +189,7 @@ def test_a_matrix_that_is_not_square_links_two_kinds_of_node():
 def test_line_breaks_in_quotes_keep_the_numbers_of_later_lines():
     with pytest.raises(EmbedgraphError, match=r"g:4: column 'weight'"):
         read(write("g", 'from,to,weight,note\na,b,1,"x\ny"\nb,c,-1,z\n'))
-    with pytest.raises(EmbedgraphError, match="is not one line"):
+    with pytest.raises(EmbedgraphError, match="g:2: .* is not one line"):
         read(write("g", 'from,to\na,"b\nc"\na,d\n'))
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from embedgraph.errors import Setting
+from embedgraph.errors import EmbedgraphError, Setting, shorten
 from embedgraph.files.arrow import first_broken_line, first_true, holds_byte, text_array
 from embedgraph.files.edge_columns import Reading, as_setting
 from embedgraph.files.tables.header import GIVE_HEADER
@@ -76,7 +76,11 @@ def check_single_lines(graph: Graph, joint: str = "") -> None:
     """Refuse names that our outputs could not hold. `joint` stands for a line break, if given."""
     names = pc.replace_substring(graph.names, joint, "\n") if joint else graph.names
     if (node := first_broken_line(names)) is not None:
-        raise graph.error(f"the name {graph.shown(node)} is not one line; mend it")
+        problem = f"the name {shorten(names[node].as_py())} is not one line; mend it"
+        rows = np.flatnonzero((graph.edges == node).any(axis=1))
+        if graph.origin and graph.origin.lines is not None and len(rows):
+            raise EmbedgraphError(f"{graph.origin.path}:{graph.origin.lines[rows[0]]}: {problem}")
+        raise graph.error(problem)
 
 
 def check_comments(table: Table) -> None:

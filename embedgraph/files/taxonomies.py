@@ -4,7 +4,7 @@ A path is one field, such as `Animals > Pets > Dogs` or `1.2.3`, or has a column
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -101,9 +101,11 @@ def levels_or_paths(sample: Table) -> tuple[list[int], str] | None:
     headings = [column.heading for column in columns]
     if outline := _outline_columns(sample, columns):
         return outline, STEP
-    # Unlike `node1,node2`, the headings `level1,level2` name no edge.
-    ends = words.end_places([heading for heading in headings if not words.names_a_level(heading)])
-    if all(ends) or any(map(words.names_a_parent, headings)):
+    if any(map(words.names_a_parent, headings)):
+        return None
+    if numbered := _numbered_levels(columns):
+        return numbered, STEP
+    if all(words.end_places(headings)):
         return None
     if levels := _level_columns(sample, columns):
         return levels, STEP
@@ -177,6 +179,17 @@ def _level_columns(sample: Table, columns: list[Column]) -> list[int]:
     # Without headings to say otherwise, rows that repeat a path are about something else.
     names_each_row = len(set(paths)) > NEARLY_ALL * len(paths)
     return levels if len(levels) >= FEWEST_LEVELS and (is_headed or names_each_row) else []
+
+
+def _numbered_levels(columns: list[Column]) -> list[int]:
+    """Return the columns of text that are headed like `Tier 1`, `Tier 2` and `Tier 3`, in order."""
+    series: dict[str, dict[int, int]] = defaultdict(dict)
+    for column in columns:
+        match = re.fullmatch(r"(\D*)(\d)(\D*)", column.heading)
+        if match and words.names_a_level(column.heading) and not column.is_numeric:
+            series[match[1] + match[3]][int(match[2])] = column.index
+    longest = max(series.values(), key=len, default={})
+    return [longest[depth] for depth in sorted(longest)] if len(longest) >= FEWEST_LEVELS else []
 
 
 def _outline_columns(sample: Table, columns: list[Column]) -> list[int]:

@@ -27,16 +27,17 @@ def matrix_graph(request: Request, rows: Table) -> Graph | None:
         return None
     header = rows.row(0) if _heads_a_matrix(rows.row(0)) else []
     body = rows.without_first_row() if header else rows
+    labels = set(body.sample(0))
+    if len(body) == width - 1 and len(labels) > 2 and labels <= set(header) and _has_numbers(body):
+        return _read(request, body, header, has_labels=True, is_square=True)
     if len(body) < 3 or not all(body.holds_numbers(at, slice(100)) for at in range(1, width)):
         return None
-    is_square = len(body) == width - 1 or (len(body) == width and body.holds_numbers(0))
     cells = [text for at in range(min(len(body), SAMPLED_ROWS)) for text in body.row(at)[1:]]
-    is_sparse = 2 * sum(text in ("", "0", "0.0") for text in cells) > len(cells)
-    labels = set(body.sample(0))
-    is_labelled_alike = len(labels) > 2 and labels <= set(header)
-    if is_square and (is_sparse or is_labelled_alike):
+    if 2 * sum(text in ("", "0", "0.0") for text in cells) <= len(cells):
+        return None
+    if len(body) == width - 1 or (len(body) == width and body.holds_numbers(0)):
         return _read(request, body, header, has_labels=len(body) < width, is_square=True)
-    if is_sparse and header and _links_rows_to_columns(request, rows, body):
+    if header and _links_rows_to_columns(request, rows, body):
         return _read(request, body, header, has_labels=True, is_square=False)
     return None
 
@@ -44,6 +45,12 @@ def matrix_graph(request: Request, rows: Table) -> Graph | None:
 def _heads_a_matrix(fields: list[str]) -> bool:
     later = list(filter(None, fields[1:]))
     return not fields[0] or not all(map(is_number, later)) or first_of_sequence(later) is not None
+
+
+def _has_numbers(body: Table) -> bool:
+    """Return whether most cells of the first row are numbers or empty. A slip is reported later."""
+    cells = body.row(0)[1:]
+    return 2 * sum(not text or is_number(text) for text in cells) > len(cells)
 
 
 def _read(

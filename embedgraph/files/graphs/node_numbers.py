@@ -6,7 +6,7 @@ from embedgraph.compute.jit import kernel, unsigned
 from embedgraph.compute.threads import Workers, usable_cores
 from embedgraph.files.arrow import Names, texts_from_buffers
 
-FEWEST_EDGES_FOR_THREADS = 2**17
+FEWEST_EDGES_FOR_THREADS = 2**21
 MOST_THREADS = 4  # Each lists the nodes that it meets, so more would mostly repeat that work.
 
 
