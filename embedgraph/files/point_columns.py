@@ -93,7 +93,7 @@ def out_of_series(headings: list[str], values: np.ndarray) -> set[int]:
     """Return the columns that would outweigh a long series such as `emb_0`, `emb_1` beside them."""
     stems = np.array([re.sub(r"\d+$", "#", heading[-80:]) for heading in headings])
     stem, count = Counter(stems.tolist()).most_common(1)[0]
-    if not stem.endswith("#") or count < max(SHORTEST_SERIES, len(headings) / 2):
+    if not (stem.endswith("#") and max(SHORTEST_SERIES, len(stems) / 2) <= count < len(stems)):
         return set()
     spreads = np.ptp(values[:: 1 + len(values) // SAMPLED_ROWS], axis=0)
     return set(np.flatnonzero(spreads > 2 * spreads[stems == stem].max()).tolist())

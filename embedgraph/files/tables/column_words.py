@@ -1,6 +1,7 @@
 """The words that people commonly use as column headings."""
 
 import re
+from functools import lru_cache
 
 # Unlike "source" and "target", these headings say which end of an edge is the higher.
 CHILD_WORDS = frozenset(
@@ -78,6 +79,11 @@ OTHER_WORDS = NODE_WORDS | LABEL_WORDS | {"index", "protein", "column", "col"}
 ALL_WORDS = SOURCE_WORDS | TARGET_WORDS | (WEIGHT_WORDS - {"w"}) | OTHER_WORDS
 
 
+# A wide header is asked about many times.
+_remembered = lru_cache(maxsize=4096)
+
+
+@_remembered
 def stem(heading: str) -> str:
     """Reduce a heading to its main word.
 
@@ -116,6 +122,7 @@ def words_in(heading: str) -> set[str]:
     return {stem(heading), *map(str.lower, words)}
 
 
+@_remembered
 def is_known(heading: str) -> bool:
     """Return whether the heading, or its last word, is a common one."""
     is_label = heading.lower().endswith(tuple(f"_{word}" for word in LABEL_WORDS))
@@ -133,6 +140,7 @@ def names_a_parent(heading: str) -> bool:
     return not words_in(heading).isdisjoint(PARENT_WORDS)
 
 
+@_remembered
 def names_a_level(heading: str) -> bool:
     """Return whether the heading is like `Tier 2`, `L3`, `sub_category` or `full_path`."""
     letters = stem(heading).rstrip("0123456789")
