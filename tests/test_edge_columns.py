@@ -108,6 +108,7 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         "Tier 1,Tier 2,Tier 3\nr,,\n,a,\n,b,\n,a,c\n,,d\n",
         'id,parent,x,y,notes\na,r,1;2,,"x\ny"\nb,r,1;2,,\nc,a,1;2,,\nd,a,1;2,,\n',
         "L3,L2,L1\n,a,r\n,b,r\nc,a,r\nd,a,r\n",
+        "from,to,path\na,r,x > y\nb,r,x > y\nc,a,x > z\nd,a,x > z\n",
         "1,r,,\n2,r,a,\n3,r,b,\n4,r,a,c\n5,r,a,d\n",
         "Level 1\tLevel 2\tLevel 3\nr\ta\ta\nr\tb\tb\nr\ta\tc\nr\ta\td\n",
         ",a,b,c,d,r\na,0,0,0,0,1\nb,0,0,0,0,1\nc,1,0,0,0,0\nd,1,0,0,0,0\nr,0,0,0,0,0\n",

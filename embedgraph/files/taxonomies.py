@@ -95,19 +95,20 @@ def with_roots_for_paths(table: Table) -> Table:
 
 def levels_or_paths(sample: Table) -> tuple[list[int], str] | None:
     """Return the columns of a taxonomy's paths and the mark between steps, or None for edges."""
+    columns = columns_of(sample)[:MOST_COLUMNS]
+    # Unlike `node1,node2`, the headings `level1,level2` name no edge.
+    headings = [column.heading for column in columns if not words.names_a_level(column.heading)]
+    if all(words.end_places(headings)) or {"user", "item"} <= set(
+        map(words.kind_of_node, headings)
+    ):
+        return None
     if (column := _path_column(sample)) is not None:
         return [column], STEP
-    columns = columns_of(sample)[:MOST_COLUMNS]
-    headings = [column.heading for column in columns]
     if outline := _outline_columns(sample, columns):
         return outline, STEP
-    if any(map(words.names_a_parent, headings)):
+    if any(words.names_a_parent(column.heading) for column in columns):
         return None
-    if numbered := _numbered_levels(columns):
-        return numbered, STEP
-    if all(words.end_places(headings)):
-        return None
-    if levels := _level_columns(sample, columns):
+    if levels := _numbered_levels(columns) or _level_columns(sample, columns):
         return levels, STEP
     for candidate in columns:
         if mark := _other_mark(candidate, columns):
