@@ -18,6 +18,7 @@ from embedgraph.files.formats import TableFormat
 from embedgraph.files.vectors import read_vectors
 
 MISREAD = ROOT / "tests" / "misread"
+TREE = [("a", "r"), ("b", "r"), ("c", "a"), ("d", "a")]
 
 
 def read(path, **form):
@@ -109,6 +110,7 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
         'id,parent,x,y,notes\na,r,1;2,,"x\ny"\nb,r,1;2,,\nc,a,1;2,,\nd,a,1;2,,\n',
         "L3,L2,L1\n,a,r\n,b,r\nc,a,r\nd,a,r\n",
         "from,to,path\na,r,x > y\nb,r,x > y\nc,a,x > z\nd,a,x > z\n",
+        "id,parent_id,x,y,z\n" + "".join(f"{a},{b}{',Category x' * 3}\n" for a, b in TREE),
         "1,r,,\n2,r,a,\n3,r,b,\n4,r,a,c\n5,r,a,d\n",
         "Level 1\tLevel 2\tLevel 3\nr\ta\ta\nr\tb\tb\nr\ta\tc\nr\ta\td\n",
         ",a,b,c,d,r\na,0,0,0,0,1\nb,0,0,0,0,1\nc,1,0,0,0,0\nd,1,0,0,0,0\nr,0,0,0,0,0\n",
@@ -122,9 +124,7 @@ def test_files_that_are_named_with_a_way_to_convert_them(name, message):
     ],
 )
 def test_exports_of_one_small_tree(content):
-    assert named_edges(read(write("g", content))) == [
-        tuple(pair) for pair in ("ar", "br", "ca", "da")
-    ]
+    assert named_edges(read(write("g", content))) == TREE
 
 
 @pytest.mark.parametrize("mark", ["|", "; "])
@@ -190,7 +190,7 @@ def test_a_matrix_that_is_not_square_links_two_kinds_of_node():
 def test_line_breaks_in_quotes_keep_the_numbers_of_later_lines():
     with pytest.raises(EmbedgraphError, match=r"g:4: column 'weight'"):
         read(write("g", 'from,to,weight,note\na,b,1,"x\ny"\nb,c,-1,z\n'))
-    with pytest.raises(EmbedgraphError, match="g:2: .* is not one line"):
+    with pytest.raises(EmbedgraphError, match=r"g:2: .* is not one line"):
         read(write("g", 'from,to\na,"b\nc"\na,d\n'))
 
 
@@ -352,7 +352,7 @@ def test_a_frame_may_hold_a_taxonomy():
     paths = pd.DataFrame({"category": ["r > a", "r > b", "r > a > c", "r > a > d"]})
     levels = paths["category"].str.split(" > ", expand=True).add_prefix("level")
     for frame in paths, levels:
-        assert named_edges(as_graph(frame)) == [tuple(pair) for pair in ("ar", "br", "ca", "da")]
+        assert named_edges(as_graph(frame)) == TREE
 
 
 def test_a_frames_headings_or_columns_give_the_direction():

@@ -99,7 +99,7 @@ def are_column_words(headings: list[str]) -> bool:
 
     They do if all are common headings, or if two of them name the ends of an edge, or a node and
     its label. Beside a parent, or in a wide table, any two common ones are enough. So are three
-    that name the levels of a taxonomy.
+    numbered levels of a taxonomy.
     """
     stems = {stem(heading) for heading in headings if heading}
     digits = {heading[-1] for heading in headings if stem(heading) in OTHER_WORDS}
@@ -107,7 +107,8 @@ def are_column_words(headings: list[str]) -> bool:
     is_telling = bool(stems & PARENT_WORDS) or len(headings) > 3
     names_ends |= is_telling and sum(map(is_known, headings)) > 1
     names_labels = bool(stems & NODE_WORDS and stems & LABEL_WORDS)
-    names_levels = sum(map(names_a_level, headings)) > 2
+    numbered = {heading for heading in headings if heading[-1:].isdigit() and heading[0].isalpha()}
+    names_levels = sum(map(names_a_level, numbered)) > 2
     return bool(stems) and (stems <= ALL_WORDS or names_ends or names_labels or names_levels)
 
 
