@@ -56,6 +56,13 @@ def rare_below_the_codes(rng):
     return np.vstack([rng.random((49_940, 3)), speck]).astype("f4"), 60
 
 
+def rare_below_the_bytes(rng):
+    """Embeddings on a sphere, with a group that 8-bit codes cannot tell apart."""
+    points = np.sin(rng.normal(size=(30_000, 8)) @ rng.normal(size=(8, 64)) / 2)
+    points[-80:] = points[0] + 1e-3 * rng.normal(size=(80, 64))
+    return points.astype("f4"), 80
+
+
 def rare_and_diffuse(rng):
     tight = np.repeat(rng.normal(size=(2480, 32)), 20, 0) + 0.01 * rng.normal(size=(49_600, 32))
     return np.vstack([tight, rng.normal(size=(400, 32))]).astype("f4"), 400
@@ -73,7 +80,7 @@ def rare_with_missing_values(rng):
 
 
 HARD = [rare_with_missing_values, skewed, fill_value, row_scales, nanoseconds]
-HARD += [rare_off_the_sketch, rare_below_the_codes, rare_and_diffuse]
+HARD += [rare_off_the_sketch, rare_below_the_codes, rare_below_the_bytes, rare_and_diffuse]
 
 
 @pytest.mark.parametrize("make", HARD)
@@ -187,7 +194,7 @@ def test_drawn_points_match_scipy(dtype, metric):
 def test_a_large_group_below_the_codes_gets_a_search_of_its_own(rng, monkeypatch):
     points, rare = rare_below_the_codes(rng)
     monkeypatch.setattr(driver, "FEW_ROWS", 0)
-    found = search(points)
+    found = search(points, max_tree_children=64)
     assert "most doubtful" in found.summary()
     assert (found.ids[:, 0] == np.arange(len(points))).all()
     assert Truth(points, np.arange(len(points) - rare, len(points))).recalls(found).mean() > 0.98
@@ -204,8 +211,7 @@ def test_outliers_do_not_turn_the_search_quadratic(rng):
     points = np.repeat(rng.normal(size=(2500, 48)), 20, 0) + 0.01 * rng.normal(size=(50_000, 48))
     points[::25] = 1e3 * rng.normal(size=(2000, 48))
     found = search(points.astype("f4"))
-    assert found.work
-    assert len(found.trees) < 20
+    assert re.match(r"probing \d\d? of|1?\d trees", found.work)
     assert Truth(points.astype("f4"), np.arange(0, 50_000, 250)).recalls(found).mean() > 0.9
 
 

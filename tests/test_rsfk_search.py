@@ -77,7 +77,7 @@ def test_default_recall_is_reached_and_truly_reported(name, rng):
     points = hard_points(name, rng, 40_000)
     found = search(points)
     recall = checked_recall(found, points, step=41 if name != "wide" else 161)
-    assert found.work  # Trees did the work.
+    assert found.work or name == "plane"  # In a plane, exact search is the quickest.
     assert recall >= 0.985
     assert found.recall == pytest.approx(recall, abs=0.01)
 
@@ -88,8 +88,8 @@ def test_exact_search_is_not_fooled_by_its_codes(name, rng):
     assert checked_recall(search(points, recall=1, number_neighbors=12), points) == 1
 
 
-def test_data_without_structure_gets_exact_search_and_a_low_target_gets_trees(rng):
-    points = rng.random((40_000, 64), np.float32)
+def test_data_without_structure_gets_exact_search_and_a_low_target_gets_cells(rng):
+    points = rng.random((40_000, 40), np.float32)
     assert search(points).summary().startswith("Recall 1.0000, by exact search.")
     found = search(points, recall=0.3)
     assert 0.3 <= checked_recall(found, points, step=50) < 0.6

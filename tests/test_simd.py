@@ -163,7 +163,7 @@ def test_total_and_greatest_use_every_lane(dtype, lanes, rng):
 @uncached_kernel
 def _float_operations(left, right, addend, lanes, out, leading):
     x, y, z = simd.load(left, 0, lanes), simd.load(right, 0, lanes), simd.load(addend, 0, lanes)
-    results = x / y, simd.sqrt(x), simd.rint(x), simd.pair_products(x, y)
+    results = x / y, simd.sqrt(x), simd.rint(x), simd.add_word_products(z, x, y, simd.UNPACKED)
     for row, result in enumerate((*results, simd.multiply_add(x, y, z))):
         simd.store(out, row, result)
     simd.store(leading, 0, simd.leading_bits(x))
@@ -554,22 +554,6 @@ def test_reinterpret_matches_numpy(dtype, lanes, target, rng):
     for x in operands(rng, dtype, lanes)[0]:
         _reinterpret(x, Constant(lanes), out := np.zeros_like(x.view(target)))
         assert out.tobytes() == x.tobytes()
-
-
-@uncached_kernel
-def _pair_products(left, right, lanes, out):
-    simd.store(out, 0, simd.pair_products(simd.load(left, 0, lanes), simd.load(right, 0, lanes)))
-
-
-@pytest.mark.parametrize("lanes", LANE_COUNTS["int32"])
-def test_pair_products_match_numpy(lanes, rng):
-    left, right = operands(rng, "int16", 2 * lanes)
-    left[-1] = right[-1] = -(2**15)  # The only pairs whose sum of products overflows an int32.
-    out = np.empty(lanes, np.int32)
-    for x, y in zip(left, right, strict=True):
-        _pair_products(x.view(np.int32), y.view(np.int32), Constant(lanes), out)
-        products = x.astype(np.int32) * y
-        assert_identical(out, products[::2] + products[1::2])
 
 
 @uncached_kernel

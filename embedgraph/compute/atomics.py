@@ -1,4 +1,4 @@
-"""Atomic counters, held in int64 arrays, that synchronise kernels running on several threads."""
+"""Atomic counters and locks, held in arrays, that synchronise kernels on several threads."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from embedgraph.compute.simd.access import address
 from embedgraph.compute.simd.vector_type import INT32, call_llvm, operation
 
 SPINS_BEFORE_YIELDING = 2000
+LOCKED = 2**31 - 1
 
 
 @operation
@@ -53,3 +54,36 @@ def wait_for(counters: Any, index: int, value: int) -> None:
         spins += 1
         if spins > SPINS_BEFORE_YIELDING:
             _yield_processor()
+
+
+@operation
+def _exchange(_: Any, values: Any, index: Any, new: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = address(context, builder, signature, arguments)
+        return builder.atomic_rmw("xchg", place, arguments[2], "acquire")
+
+    return types.int32(values, index, types.int32), emit
+
+
+@inline
+def lock(values: Any, index: int) -> int:
+    """Take `values[index]`, an int32, and leave LOCKED in its place. Waits if it is locked."""
+    spins = 0
+    while True:
+        value = _exchange(values, index, LOCKED)
+        if value != LOCKED:
+            return value
+        spins += 1
+        if spins > SPINS_BEFORE_YIELDING:
+            _yield_processor()
+
+
+@operation
+def unlock(_: Any, values: Any, index: Any, new: Any) -> Any:
+    """Put a value back. The next thread to lock it sees everything that this one wrote."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = address(context, builder, signature, arguments)
+        builder.store_atomic(arguments[2], place, "release", 4)
+
+    return types.void(values, index, types.int32), emit

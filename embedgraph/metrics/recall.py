@@ -4,7 +4,8 @@ import numpy as np
 
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.rsfk.metric import make_geometry
+from embedgraph.rsfk.metric import check_shapes, make_geometry
+from embedgraph.rsfk.reductions import reduced
 from embedgraph.rsfk.reference import Reference
 
 
@@ -29,7 +30,12 @@ def score_recall(
         raise EmbedgraphError(
             f"lists of {others} other points cannot be scored among {len(points)}"
         )
+    lists_own_rows = queries is None
+    check_shapes([points] if queries is None else [points, queries])
+    points, queries, metric = reduced(points, queries, metric)
     with Workers(threads) as workers:
         make_geometry(points, queries, metric, workers)  # Only to refuse what a search would.
         reference = Reference(points, queries, metric, rows)
+        if lists_own_rows:  # A reduction may have made queries of the points.
+            reference.own_ids = rows
         return float(reference.recalls(points, listed, others, workers).mean())

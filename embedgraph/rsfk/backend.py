@@ -74,6 +74,39 @@ class ListSteps(Protocol):
         """The entry in one place of every list."""
 
 
+class CellSteps(Protocol):
+    """The steps that fill lists from cells. A query's *home* is the cell nearest to it."""
+
+    cell_count: int
+    cell_sizes: np.ndarray
+    # For each query, by how much its last probe's centre was farther than its home's, squared.
+    gaps: np.ndarray
+
+    def join_homes(self) -> None:
+        """Offer each query the points of its home."""
+
+    def probe(
+        self,
+        ranks: range,
+        width: int,
+        rows: np.ndarray | None = None,
+        progress: Callable[[float], object] = ...,
+    ) -> float:
+        """Offer each query, or each of `rows`, the points of some further cells.
+
+        Of the `width` cells nearest to its home, those have these `ranks` by their distance to the
+        query, the home aside. Returns the mean size of the cells probed.
+        """
+
+    def probes_needed(
+        self, query_ids: np.ndarray, ids: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The least probes and the least width with which each query would meet a point.
+
+        Both have a row for the query's probes, and one for the point's if it probes too.
+        """
+
+
 class Codes(Protocol):
     """A short form of the points, with a bound on how far it distorts distances."""
 
@@ -97,6 +130,7 @@ class Backend(ABC):
 
     geometry: Geometry
     coding: Codes | None
+    is_coarse = False  # The form is a sketch or bytes, on which no list can be proved.
 
     @property
     @abstractmethod
@@ -139,8 +173,37 @@ class Backend(ABC):
         """From now on, search the points as they are."""
         self.coding = None
 
+    def release_codes(self) -> None:  # noqa: B027
+        """Free the room of the codes, if they can be made again when they are next needed."""
+
     def sketched(self, seed: int) -> Self | None:
         """The same points in the form of their sketch, if that would pay."""
+        return None
+
+    def in_bytes(self) -> Self | None:
+        """The same form with 8-bit codes, if that would pay. Only cells can search it."""
+        return None
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether the present form can be searched by cells."""
+        return False
+
+    def arrange_in_cells(self, length: int, seed: int) -> np.ndarray:
+        """Group the points for lists of this length. Like `arrange`, it may renumber them."""
+        raise NotImplementedError
+
+    def cell_steps(self, steps: Any) -> CellSteps:
+        """The steps that fill some lists from the cells of `arrange_in_cells`."""
+        raise NotImplementedError
+
+    def search_in_boxes(
+        self, length: int, seed: int, budget: float, progress: Callable[[float], object]
+    ) -> ListSteps | None:
+        """Exact lists on the points themselves, from the bounding boxes of small cells.
+
+        Returns None if a trial shows that this would cost each row more than the `budget`.
+        """
         return None
 
     def arrange(self, seed: int) -> np.ndarray:

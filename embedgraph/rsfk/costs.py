@@ -3,7 +3,11 @@
 Work is counted and never timed, so that a run repeats.
 """
 
+import math
 from dataclasses import dataclass
+
+FITTING_PAIRS = 650  # For each base point, in the k-means.
+PROBING_PAIRS = 4  # For each query, over the root of the number of base points.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +32,9 @@ class Costs:
             + self.lists
             + self.launches / query_count
         )
+
+    def cells(self, query_count: int) -> float:
+        """A search by cells on easy points: making the cells, and probing a few."""
+        root = math.sqrt(self.base_count)
+        grouping = (FITTING_PAIRS + root) * self.base_count / query_count
+        return (grouping + PROBING_PAIRS * root) * self.pair + self.lists

@@ -4,24 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from embedgraph.compute.memory import require_memory
+from embedgraph.compute.memory import require_memory, round_up
 from embedgraph.compute.random import stream_key
 from embedgraph.compute.threads import Workers
-from embedgraph.errors import EmbedgraphError
-from embedgraph.rsfk.agreement import Agreement
-from embedgraph.rsfk.backend import ListSteps, MakeBackend, Results
-from embedgraph.rsfk.focus import AddTree, Focus, isolated_rows, radius_doubts
+from embedgraph.rsfk.backend import MakeBackend, Results
+from embedgraph.rsfk.cell_planner import CellPlanner
+from embedgraph.rsfk.focus import Focus, isolated_rows, radius_doubts
 from embedgraph.rsfk.footprint import search_bytes
-from embedgraph.rsfk.forms import Form, cheapest_form, choose_form_for_exact_search, unresolved_rows
-from embedgraph.rsfk.leaves import DEPTH, START, STOP
-from embedgraph.rsfk.lists import CHUNK, EMPTY, list_length
+from embedgraph.rsfk.forms import (
+    Choice,
+    Form,
+    cheapest_form,
+    choose_form_for_exact_search,
+    unresolved_rows,
+)
+from embedgraph.rsfk.lists import CHUNK, list_length, renumbered
 from embedgraph.rsfk.planner import Planner
-from embedgraph.rsfk.results import Neighbors, Progress, TreeShape, ignore_progress
-from embedgraph.rsfk.samples import AUDIT, TREE, steering_rows, steering_sample_size
+from embedgraph.rsfk.results import Neighbors, Progress, ignore_progress, without_own_ids
+from embedgraph.rsfk.samples import AUDIT, steering_rows, steering_sample_size
 from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.tree_planner import USUAL_FILL, TreePlanner
 from embedgraph.rsfk.truth import Truth
 
 FEWEST_TREES_WORTH_TRYING = 6
+BOXES_WORTH = 1.5  # Times the cost of cells, since boxes are exact and need no samples.
 FEW_ROWS = 1024  # So few are quicker to search exactly than to plan for.
 DOUBTS_AT_ONCE = 2**15
 ROWS_TO_TRY_CODES_ON = 64
@@ -78,10 +84,7 @@ class _Search:
         self.searcher = self.unsketched = make_backend(points, queries, settings, workers)
         if coarsest == Form.POINTS:
             self.searcher.give_up_codes()
-        if wanted > (most := len(points) - (not self.has_queries) + self.lists_self):
-            raise EmbedgraphError(
-                f"{len(points)} points cannot give {wanted} neighbours each; ask for at most {most}"
-            )
+        settings.check_count(len(points), self.has_queries)
         self.length = list_length(self.others + bool(self.searcher.error))
         # With the trees fixed, users expect each to cost about what the original's does.
         small_leaves = settings.n_trees is not None or points.shape[1] <= 16
@@ -96,7 +99,8 @@ class _Search:
     def run(self) -> Neighbors:
         if self.lists_self:
             self.found.ids[:, 0], self.found.distances[:, 0] = np.arange(self.count), 0
-        if self.others and (self._exact_is_cheaper() or not self._approximate()):
+        is_done = not self.others or self._search_in_boxes()
+        if not is_done and (self._exact_is_cheaper() or not self._approximate()):
             self._exact()
         self._report(1.0, self.settings.target if self.found.work else 1.0)
         return self.found
@@ -107,16 +111,36 @@ class _Search:
     def _sample_size(self) -> int:
         return steering_sample_size(self.count, self.others, self.settings.target)
 
+    def _search_in_boxes(self) -> bool:
+        """Search exactly with bounding boxes, if that is cheapest. Returns whether it was."""
+        costs = self.searcher.costs(self.length)
+        budget = costs.exact()
+        if self.settings.asks_for_trees or min(self.count, costs.base_count) < FEW_ROWS:
+            return False
+        if self.settings.recall < 1:
+            budget = min(budget, BOXES_WORTH * costs.cells(self.count))
+
+        def progress(share: float) -> None:
+            self._report(self.share_done + 0.8 * share, 1.0)
+
+        length = round_up(self.others, CHUNK)
+        steps = self.searcher.search_in_boxes(length, self.settings.seed, budget, progress)
+        if steps is not None:
+            self.searcher.write(steps, self.results)
+        return steps is not None
+
     def _exact_is_cheaper(self) -> bool:
         if self.settings.n_trees is not None:
             return False
         costs = self.searcher.costs(self.length)
-        _, most = self.leaf_sizes
-        trees = FEWEST_TREES_WORTH_TRYING * costs.tree(
-            0.7 * most, np.log2(1 + costs.base_count / most), self.count
-        )
+        if self._uses_cells():
+            least = costs.cells(self.count)
+        else:
+            _, most = self.leaf_sizes
+            depth = np.log2(1 + costs.base_count / most)
+            least = FEWEST_TREES_WORTH_TRYING * costs.tree(USUAL_FILL * most, depth, self.count)
         samples = 3 * self._sample_size() / self.count * costs.base_count * costs.pair
-        return self.settings.recall == 1 or costs.exact() < trees + samples
+        return self.settings.recall == 1 or costs.exact() < least + samples
 
     def _report(self, share: float, recall: float) -> None:
         self.progress(max(share - self.share_done, 0), recall)
@@ -129,84 +153,56 @@ class _Search:
         longer = max(searcher.provable_length(self.others + 1), self.length + CHUNK)
         lists = searcher.scan(query_ids, longer, searcher.spaces)
         truth = Truth.of(searcher, query_ids, self.others, lists)
-        self.searcher, self.length = cheapest_form(
-            searcher, truth, lists, self.length, self.settings, self.coarsest
+        first = Choice(searcher, self.length, lists)
+        self.searcher, self.length, lists = cheapest_form(
+            first, truth, self.settings, self.coarsest, self._uses_cells()
         )
-        return truth._replace(query_ids=self.searcher.arrange(self.settings.seed)[query_ids])
+        if self.searcher is not self.unsketched:
+            self.unsketched.release_codes()
+        if not self._uses_cells():
+            return truth._replace(query_ids=self.searcher.arrange(self.settings.seed)[query_ids])
+        new_ids = self.searcher.arrange_in_cells(self.length, self.settings.seed)
+        scanned = lists if self.has_queries else renumbered(lists, new_ids)
+        return truth._replace(query_ids=new_ids[query_ids], scanned=scanned)
 
-    def _approximate(self) -> bool:
-        """Search by trees and exploring. Returns False if exact search turns out to be cheaper."""
+    def _uses_cells(self) -> bool:
+        return self.searcher.has_cells and not self.settings.asks_for_trees
+
+    def _planner(self) -> Planner:
         truth = self._steering_sample()
         searcher = self.searcher
         steps = searcher.steps(searcher.spaces[0], searcher.spaces[-1], self.length)
-        if (helped := self._fill_lists(steps, truth)) is None:
+
+        def report(share: float, recall: float) -> None:
+            self._report(0.8 * share, recall)
+
+        arguments = searcher, steps, truth, self.settings, report
+        if self._uses_cells():
+            return CellPlanner(*arguments, cells=searcher.cell_steps(steps))
+        planner = TreePlanner(*arguments, leaf_sizes=self.leaf_sizes)
+        self.found.trees = planner.trees
+        return planner
+
+    def _approximate(self) -> bool:
+        """Search by cells or trees. Returns False if exact search turns out to be cheaper."""
+        planner = self._planner()
+        if not planner.work_to(self.settings.target):
             return False
-        self._fill_short_lists(steps)
-        farthest = searcher.write(steps, self.results)
-        doubts = searcher.doubts(steps.entries_at(self.length - 1), farthest)
-        del steps  # Searching again needs the room.
-        helped += self._mend_coarse_rows(doubts)
+        planner.explore_as_asked()
+        if (helped := 0 if self.settings.n_trees else self._help_doubtful_rows(planner)) is None:
+            return False
+        planner.fill_short_lists()
         found = self.found
-        found.work = f"{len(found.trees)} trees and {found.rounds} rounds of exploring"
-        if helped:
+        found.work = planner.summary()
+        found.rounds = planner.rounds
+        farthest = self.searcher.write(planner.steps, self.results)
+        doubts = self.searcher.doubts(planner.steps.entries_at(self.length - 1), farthest)
+        del planner  # Searching again needs the room.
+        if helped := helped + self._mend_coarse_rows(doubts):
             found.work += f", with more work for the {min(helped, self.count)} most doubtful"
         return True
 
-    def _fill_lists(self, steps: ListSteps, truth: Truth) -> int | None:
-        """Add trees and explore until the target is met, for all rows and for the doubtful ones.
-
-        Returns how many rows got work of their own, or None if exact search is cheaper.
-        """
-        settings = self.settings
-        found = self.found
-        agreement = None
-        if not settings.n_trees:
-            agreement = Agreement(steps, len(self.points), self.has_queries, self.others)
-        planner = Planner(self.searcher, steps, truth, agreement)
-
-        def add_tree(rows: np.ndarray | None = None, leaf_size: int = 0) -> None:
-            key = stream_key(settings.seed, TREE, len(found.trees))
-            # Leaves are on average about 0.7 of the most that they may hold.
-            most = self.leaf_sizes if rows is None else settings.leaf_sizes(int(leaf_size / 0.7))
-            leaves = steps.add_random_tree(key, most, settings.max_tree_depth, rows)
-            sizes = leaves[:, STOP] - leaves[:, START]
-            found.trees.append(
-                TreeShape(
-                    int(leaves[:, DEPTH].max()), int(sizes.max()), int(sizes.min()), len(sizes)
-                )
-            )
-            if rows is None:
-                planner.note_tree(leaves)
-            share = (
-                len(found.trees) / settings.n_trees
-                if settings.n_trees
-                else np.log(planner.miss) / np.log(1 - settings.target)
-            )
-            self._report(min(0.8 * share, 0.8), 1 - planner.miss)
-
-        def explore(reach: np.ndarray) -> None:
-            steps.explore(reach)
-            found.rounds += 1
-            planner.measure()
-
-        rounds = 0 if self.has_queries else settings.nn_exploring_factor
-        for _ in range(settings.n_trees or 0):
-            add_tree()
-        if not settings.n_trees and not planner.work_to(
-            settings.target, add_tree, explore if rounds is None else None
-        ):
-            return None
-        if rounds is None and settings.n_trees:
-            rounds = int(planner.miss > 1 - settings.target)
-        for _ in range(rounds or 0):
-            explore(planner.best_way(planner.ways_to_explore()).reach)
-        if not agreement:
-            return 0
-        return self._help_doubtful_rows(planner, agreement, add_tree)
-
-    def _help_doubtful_rows(
-        self, planner: Planner, agreement: Agreement, add_tree: AddTree
-    ) -> int | None:
+    def _help_doubtful_rows(self, planner: Planner) -> int | None:
         """Returns how many rows got work of their own, or None if exact search is cheaper.
 
         Each kind of evidence finds rows that the other ranks low, so each gets its own audit.
@@ -216,22 +212,15 @@ class _Search:
         if len(isolated := isolated_rows(planner)):
             steps.compare_all(rows=isolated)
             is_helped[isolated] = is_exact[isolated] = True
-        evidence = agreement.doubts, lambda: radius_doubts(steps, self.others)
+        evidence = planner.doubts, lambda: radius_doubts(steps, self.others)
         for number, doubts in enumerate(evidence):
             key = stream_key(self.settings.seed, AUDIT, 2 * number)
             focus = Focus(planner, doubts() * ~is_exact, key)
-            if not focus.work_to(self.settings.target, add_tree):
+            if not focus.work_to(self.settings.target):
                 return None
             is_helped[focus.ranked[: focus.rows_helped]] = True
             is_exact[focus.ranked[: focus.exact_count]] = True
         return int(is_helped.sum())
-
-    def _fill_short_lists(self, steps: ListSteps) -> None:
-        """Small leaves can leave a list short. One tree whose leaves are all large fills them."""
-        if (steps.entries_at(self.others - 1) == EMPTY).any():
-            sizes = self.others + 1, 3 * (self.others + 1)
-            key = stream_key(self.settings.seed, TREE)
-            steps.add_random_tree(key, sizes, SearchSettings.max_tree_depth)
 
     def _mend_coarse_rows(self, doubts: np.ndarray) -> int:
         """Search again the rows that the sketch or the codes do not resolve. Returns how many."""
@@ -261,11 +250,10 @@ class _Search:
             self.found.distances.dtype.type,
             finer,
         ).run()
-        # Each point is taken out of its own list. Where equal points hid it, the last one goes.
-        is_self = (again.ids == rows[:, None]) & (not self.has_queries)
-        kept = np.argsort(is_self, axis=1, kind="stable")[:, : self.others]
-        self.found.ids[rows, -self.others :] = np.take_along_axis(again.ids, kept, 1)
-        self.found.distances[rows, -self.others :] = np.take_along_axis(again.distances, kept, 1)
+        own = np.full(len(rows), -1) if self.has_queries else rows
+        ids, distances = without_own_ids(own, self.others, again.ids, again.distances)
+        self.found.ids[rows, -self.others :] = ids
+        self.found.distances[rows, -self.others :] = distances
 
     def _search_exactly(self, rows: np.ndarray) -> None:
         """Compare some rows with every point, in a finer form than the present one."""

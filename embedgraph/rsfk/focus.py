@@ -1,40 +1,35 @@
 """Further work for just the rows whose own evidence is weak.
 
-Misses gather in a few rows: outliers, sparse regions and rare groups. A tree that only those rows
-ask in is cheap, so its leaves can be large; and a few rows are soon compared with every point.
+Misses gather in a few rows: outliers, sparse regions and rare groups. Those can afford many times
+the work of the rest, and a few of them are soon compared with every point.
 """
 
 import bisect
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from embedgraph.rsfk.audit import ROWS_PER_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import ListSteps
-from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.lists import CHUNK, int_distances_of
 from embedgraph.rsfk.planner import Planner
 from embedgraph.rsfk.recall import miss_bound
 
 MISSES_COVERED = 0.5  # Of the steering sample's, by the rows that get more work.
-WIDEST_FOCUS = 1 / 3  # For a larger share of the rows, a tree for all of them costs no more.
-FEWEST_LEAVES = 8  # A tree with fewer is no better than exact search.
-# Rows get exact search once their trees have cost this share of it. So neither is a costly choice.
-TREES_BEFORE_EXACT = 0.5
+WIDEST_FOCUS = 1 / 3  # For a larger share of the rows, work for all of them costs no more.
+# Rows get exact search once helping them has cost this share of it. So neither is a costly choice.
+HELP_BEFORE_EXACT = 0.5
 # A row is isolated if its farthest neighbour is this many times as far as is usual.
 ISOLATION = 16
-ISOLATED_WORK = 0.25  # The most that exact search of such rows may add to the trees' work.
-
-AddTree = Callable[[np.ndarray | None, int], None]  # For these rows or all, with this leaf size.
+ISOLATED_WORK = 0.5  # The most that exact search of such rows may add to the work.
 
 
 def radius_doubts(steps: ListSteps, others: int) -> np.ndarray:
     """For each row, a uint16 that is greater where its farthest neighbour is farther.
 
-    The planes of a tree are chosen for the bulk of the points, and tear a sparse group apart in the
-    same way each time. Its rows then lack most of their neighbours, whatever the trees agree on.
+    Planes and centres are chosen for the bulk of the points, and tear a sparse group apart. Its
+    rows then lack most of their neighbours, whatever other evidence says.
     """
     int_distances = int_distances_of(steps.entries_at(others - 1))
     bits = (
@@ -48,11 +43,10 @@ def radius_doubts(steps: ListSteps, others: int) -> np.ndarray:
 def isolated_rows(planner: Planner) -> np.ndarray:
     """The rows that lie far from all the rest, or as many of the farthest as are cheap to search.
 
-    Trees serve such rows badly, and their groups are often too small for an audit to meet.
+    A search serves such rows badly, and their groups are often too small for an audit to meet.
     """
     steps = planner.steps
-    spent = len(planner.gains) * planner.tree_cost * steps.count
-    affordable = ISOLATED_WORK * spent / _costs_of_queries(planner).exact()
+    affordable = ISOLATED_WORK * planner.spent * steps.count / planner.one_way_costs.exact()
     ranked = np.argsort(~radius_doubts(steps, planner.others), kind="stable")
     rows = ranked[: math.ceil(affordable)].astype(np.uint32)
     usual = np.median(planner.truth.squares[:, -1])
@@ -65,18 +59,13 @@ def isolated_rows(planner: Planner) -> np.ndarray:
     return np.sort(rows[: bisect.bisect(range(len(rows)), False, key=is_usual)])
 
 
-def _costs_of_queries(planner: Planner) -> Costs:
-    """The costs of work for some rows alone, where no pair serves both of its points."""
-    return replace(planner.costs, has_queries=True, share=1.0)
-
-
 class Focus:
     """Gives more work to the rows that one kind of evidence doubts most, while they prove weak."""
 
     def __init__(self, planner: Planner, doubts: np.ndarray, key: np.uint64) -> None:
         self.planner = planner
         self.steps = planner.steps
-        self.costs = _costs_of_queries(planner)
+        self.costs = planner.one_way_costs
         self.ranked = np.argsort(~doubts, kind="stable").astype(np.uint32)
         ranks = np.empty(len(doubts), np.uint32)
         ranks[self.ranked] = np.arange(len(doubts))
@@ -85,12 +74,13 @@ class Focus:
         self.exact_count = 0  # This many of the first ranked rows have met every point.
         self.rows_helped = 0
 
-    def work_to(self, target: float, add_tree: AddTree) -> bool:
+    def work_to(self, target: float) -> bool:
         """Work until no band is weak and the target is met. False if exact search is cheaper."""
         planner = self.planner
         count = self.steps.count
         misses = self._audit_misses() if most_missed(target) < 1 else None
         spent_on_each = spent_on_all = 0.0
+        times_helped = 0
         while True:
             weak = self.audit.weak_count(misses(), most_missed(target)) if misses else 0
             recalls = planner.recalls()
@@ -101,28 +91,27 @@ class Focus:
             if spent_on_all > planner.costs.exact():
                 return False
             if weak - self.exact_count > WIDEST_FOCUS * count:
-                add_tree(None, 0)
-                spent_on_all += planner.tree_cost
+                spent_on_all -= planner.spent
+                planner.help_all()
+                spent_on_all += planner.spent
                 continue
             rows = np.sort(self.ranked[self.exact_count : weak])
             self.rows_helped = max(self.rows_helped, weak)
-            leaf_size, cost = self._tree_for(len(rows))
-            if (
-                spent_on_each + cost > TREES_BEFORE_EXACT * self.costs.exact()
-                or FEWEST_LEAVES * leaf_size > self.costs.base_count
-            ):
+            cost = planner.cost_of_helping(len(rows), times_helped)
+            if spent_on_each + cost > HELP_BEFORE_EXACT * self.costs.exact():
                 self.steps.compare_all(rows=rows)
                 self.exact_count = weak
                 cost = self.costs.exact()
             else:
-                add_tree(rows, leaf_size)
+                planner.help_rows(rows, times_helped)
+                times_helped += 1
                 spent_on_each += cost
             spent_on_all += cost * len(rows) / count
 
     def _audit_misses(self) -> Callable[[], np.ndarray] | None:
         """A function that gives the share of each audited row's neighbours not yet found.
 
-        Neighbours here are by the form being searched, because trees can do no better than that.
+        Neighbours here are by the form being searched, because no search of it does better.
         """
         searcher = self.planner.searcher
         others = self.planner.others
@@ -147,12 +136,3 @@ class Focus:
         # Up to the next sampled row, so that the sample's own rows are not favoured.
         after = np.searchsorted(missed, MISSES_COVERED * missed[-1]) + 1
         return int(ranks[after]) if after < len(ranks) else self.steps.count
-
-    def _tree_for(self, row_count: int) -> tuple[int, float]:
-        """The leaf size at which joining costs as much as splitting, and the cost for each row."""
-        costs = self.costs
-        leaf_size = self.planner.leaf_size
-        for _ in range(2):  # The depth depends on the leaf size, but only a little.
-            depth = max(math.log2(costs.base_count / leaf_size), 1)
-            leaf_size = max(costs.tree(0, depth, row_count) / costs.pair, self.planner.leaf_size)
-        return int(leaf_size), costs.tree(leaf_size, depth, row_count)

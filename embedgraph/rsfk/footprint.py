@@ -35,6 +35,8 @@ def point_bytes(
         needed += dimension * stored.itemsize
     if settings.metric != "poincare":
         needed += 2 * round_up(dimension, CODES) + 6 * _components(sets[0], settings)
+        # 8-bit codes stand beside the 16-bit ones only while there are no lists.
+        needed += max(dimension - list_bytes(sets[0], settings), 0) * (settings.target < 1)
     return needed
 
 

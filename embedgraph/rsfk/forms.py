@@ -2,6 +2,7 @@
 
 import logging
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,13 @@ CODE_LOSS_ALLOWED, SKETCH_LOSS_ALLOWED = 0.4, 0.55
 HARMLESS_DOUBT = 1e-3
 COARSE_ROWS_PER_BAND = 8  # A group that a form cannot resolve loses so much that few rows show it.
 MOST_UNPROVED_SHARE = 0.3
+LONGEST_BYTE_LIST = 1.5  # Times the length without bytes. Longer lists would eat up their gain.
 
 
 class Form(IntEnum):
     """What a search compares in place of the points, from the coarsest to the finest."""
 
-    SKETCH = 0
+    SKETCH = 0  # Principal components, 8-bit codes, or both.
     CODES = 1
     POINTS = 2
 
@@ -45,33 +47,45 @@ def _give_up_codes(searcher: Backend) -> None:
     searcher.give_up_codes()
 
 
-def cheapest_form(
-    searcher: Backend,
-    truth: Truth,
-    scanned: np.ndarray,
-    length: int,
-    settings: SearchSettings,
-    coarsest: Form,
-) -> tuple[Backend, int]:
-    """The searcher and list length that are cheapest, and cost a sample next to no neighbours.
+class Choice(NamedTuple):
+    searcher: Backend
+    length: int  # Of its lists.
+    scanned: np.ndarray  # The sample's complete lists in that form, and a little longer.
 
-    `scanned` has the sample's complete lists in the searcher's present form.
-    """
+
+def cheapest_form(
+    first: Choice, truth: Truth, settings: SearchSettings, coarsest: Form, by_cells: bool
+) -> Choice:
+    """The searcher and list length that are cheapest, and cost a sample next to no neighbours."""
     allowed = min(1 - settings.target, 0.01)
 
     def loss(form: Backend, lists: np.ndarray, places: int) -> float:
         recalls = _recalls_at_best(form, truth, lists, places)
         return miss_bound(recalls, truth.squares.shape[1]) if recalls.min() < 1 else 0.0
 
-    if coarsest == Form.SKETCH and (sketched := searcher.sketched(settings.seed)):
+    def tried(form: Backend | None, shortest: int, longest: int) -> Choice | None:
+        if form is None:
+            return None
+        lists = form.scan(truth.query_ids, longest + CHUNK, form.spaces)
+        for places in range(shortest, longest + 1, round_up(first.length // 4, CHUNK)):
+            if loss(form, lists, places) <= SKETCH_LOSS_ALLOWED * allowed:
+                return Choice(form, places, lists[:, : places + CHUNK])
+        return None
+
+    searcher, length, scanned = choice = first
+    if coarsest == Form.SKETCH:
         longest = length * LONGEST_SKETCH_LIST
-        lists = sketched.scan(truth.query_ids, longest + CHUNK, sketched.spaces)
-        for places in range(length, longest + 1, round_up(length // 4, CHUNK)):
-            if loss(sketched, lists, places) <= SKETCH_LOSS_ALLOWED * allowed:
-                return sketched, places
-    if searcher.error and loss(searcher, scanned, length) > CODE_LOSS_ALLOWED * allowed:
+        choice = tried(searcher.sketched(settings.seed), length, longest) or choice
+    if (
+        choice is first
+        and searcher.error
+        and loss(searcher, scanned, length) > CODE_LOSS_ALLOWED * allowed
+    ):
         _give_up_codes(searcher)
-    return searcher, length
+    elif coarsest == Form.SKETCH and by_cells:
+        longest = round_up(int(LONGEST_BYTE_LIST * choice.length), CHUNK)
+        choice = tried(choice.searcher.in_bytes(), choice.length, longest) or choice
+    return choice
 
 
 def choose_form_for_exact_search(searcher: Backend, sample: np.ndarray, others: int) -> None:

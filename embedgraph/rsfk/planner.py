@@ -1,27 +1,21 @@
-"""Choosing among more trees, exploring and exact search, by recall for each unit of work.
-
-Progress is the fall in log(share of neighbours missed), which each tree cuts by about the same.
-The most doubtful rows are not waited for, because focus.py can help them at less cost.
-"""
+"""What the planners of trees and of cells share: watching a sample's recall, and exploring."""
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from embedgraph.rsfk.agreement import FEWEST_TREES, Agreement
 from embedgraph.rsfk.backend import Backend, ListSteps
-from embedgraph.rsfk.leaves import DEPTH, START, STOP
 from embedgraph.rsfk.recall import miss_bound
+from embedgraph.rsfk.results import Progress
+from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.truth import Truth
 
 WIDTHS = 0.25, 0.4, 0.6, 1.0  # Of exploring, as shares of a list's length.
 WIDEST = 48
-MOST_EXPLORING_GAIN = 12
-LEAST_GAIN = 1e-9
 DOUBTFUL_SHARE = 1 / 8  # Of the rows: those that can get work of their own at little cost.
-LEFT_AFTER_FOCUS = 0.85  # The usual share of the misses that work on the weakest rows leaves.
 # Once the other rows miss this many times less than is allowed, the doubtful ones hold the misses.
 SURER_ROWS_MARGIN = 2
 
@@ -33,68 +27,104 @@ def reaches(length: int, width: float) -> np.ndarray:
 
 
 class Exploring(NamedTuple):
-    """What one round of exploring would leave missed, and what it would cost."""
+    """What one round of exploring would give the sample, and what it would cost."""
 
     reach: np.ndarray
+    lists: np.ndarray
     miss: float
     cost: float
 
 
-class Planner:
-    """Watches the recall of a sample. Without an `agreement`, all of its rows count."""
+class Planner(ABC):
+    """Chooses work by the recall of a sample. Costs are for each row, in the unit of `Costs`."""
+
+    left_after_focus = 1.0  # The usual share of the misses that work on the weakest rows leaves.
 
     def __init__(
-        self, searcher: Backend, steps: ListSteps, truth: Truth, agreement: Agreement | None
+        self,
+        searcher: Backend,
+        steps: ListSteps,
+        truth: Truth,
+        settings: SearchSettings,
+        report: Progress,
     ) -> None:
+        """`report` is told the share of this planner's work that is done in all, and the recall."""
         self.searcher = searcher
         self.steps = steps
         self.truth = truth
-        self.agreement = agreement
+        self.settings = settings
+        self.report = report
         self.costs = searcher.costs(steps.length)
+        # Work for some rows alone, where no pair serves both of its points.
+        self.one_way_costs = replace(self.costs, has_queries=True, share=1.0)
         self.others = truth.squares.shape[1]
-        self.gains: list[float] = []
+        self.may_explore = not self.costs.has_queries and settings.nn_exploring_factor is None
         self.miss = 1.0
-        self.tree_cost = self.leaf_size = 1.0
+        self.spent = 0.0
+        self.rounds = 0  # Of exploring.
+
+    @abstractmethod
+    def work_to(self, target: float) -> bool:
+        """Fill the lists until the sample shows this recall. False if exact search is cheaper."""
+
+    @abstractmethod
+    def doubts(self) -> np.ndarray:
+        """For each row, a uint16 that is greater where its own evidence of recall is weaker."""
+
+    @abstractmethod
+    def doubts_of(self, rows: np.ndarray, lists: np.ndarray) -> np.ndarray | None:
+        """Like `doubts`, if some rows had these lists. None if there is no evidence."""
+
+    @abstractmethod
+    def help_all(self) -> None:
+        """Give every row another step of work."""
+
+    @abstractmethod
+    def cost_of_helping(self, row_count: int, times_helped: int) -> float:
+        """What `help_rows` would cost each row. It is infinite if exact search would do as well."""
+
+    @abstractmethod
+    def help_rows(self, rows: np.ndarray, times_helped: int) -> None:
+        """Give some rows another step of work, after so many earlier ones."""
+
+    @abstractmethod
+    def best_way(self, ways: list[Exploring]) -> Exploring:
+        """The way to explore that gains most for its work."""
+
+    @abstractmethod
+    def fill_short_lists(self) -> None:
+        """Make sure that every list has enough entries."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """The work done, for the log."""
 
     def recalls(self) -> np.ndarray:
         """The recall so far of each row of the sample."""
         return self.truth.recalls(self.searcher, self.steps.lists_of(self.truth.query_ids))
 
-    def _miss(self, lists: np.ndarray) -> float:
-        """The share of neighbours that these lists of the sample miss, as an upper bound.
+    def miss_of(self, lists: np.ndarray) -> float:
+        """The share of neighbours that these lists of the sample miss, as an upper bound."""
+        doubts = self.doubts_of(self.truth.query_ids, lists)
+        return self.bound_on_miss(self.truth.recalls(self.searcher, lists), doubts)
+
+    def bound_on_miss(self, recalls: np.ndarray, doubts: np.ndarray | None) -> float:
+        """The same bound, from the recall of each row of the sample and any doubts about them.
 
         Steering by a bound, and not by the mean, keeps luck with the sample from ending the search.
         The most doubtful rows count less, since they can get work of their own.
         """
-        recalls = self.truth.recalls(self.searcher, lists)
         bound = miss_bound(recalls, self.others)
-        if not self.agreement:
+        if doubts is None:
             return bound
-        order = np.argsort(self.agreement.doubts_of(self.truth.query_ids, lists), kind="stable")
+        order = np.argsort(doubts, kind="stable")
         surer = recalls[order[: math.ceil((1 - DOUBTFUL_SHARE) * len(order))]]
-        return min(LEFT_AFTER_FOCUS * bound, SURER_ROWS_MARGIN * miss_bound(surer, self.others))
+        return min(
+            self.left_after_focus * bound, SURER_ROWS_MARGIN * miss_bound(surer, self.others)
+        )
 
     def measure(self) -> None:
-        self.miss = self._miss(self.steps.lists_of(self.truth.query_ids))
-
-    def note_tree(self, leaves: np.ndarray) -> None:
-        sizes = leaves[:, STOP] - leaves[:, START]
-        before = self.miss
-        self.leaf_size = np.average(sizes, weights=sizes)
-        depth = np.average(leaves[:, DEPTH], weights=sizes)
-        self.tree_cost = self.costs.tree(self.leaf_size, depth, self.steps.count)
-        if self.agreement:
-            self.agreement.note_tree(leaves)
-        self.measure()
-        self.gains.append(math.log(before / self.miss))
-
-    def tree_rate(self) -> float:
-        """The progress that a tree makes for each unit of work, judged by the later trees.
-
-        The floor keeps a few unlucky ones from looking like a dead end.
-        """
-        gain = max(np.mean(self.gains[len(self.gains) // 2 :]), np.mean(self.gains) / 4, LEAST_GAIN)
-        return float(gain) / self.tree_cost
+        self.miss = self.miss_of(self.steps.lists_of(self.truth.query_ids))
 
     def ways_to_explore(self) -> list[Exploring]:
         length = self.steps.length
@@ -103,45 +133,18 @@ class Planner:
         def preview(share: float) -> Exploring:
             reach = reaches(length, share * min(length, WIDEST))
             lists, computed = self.steps.preview_exploring(query_ids, reach)
-            cost = (
-                computed / len(query_ids) * self.costs.candidate
-                + 4 * reach.sum()
-                + self.costs.lists
-            )
-            return Exploring(reach, self._miss(lists), cost)
+            candidates = computed / len(query_ids)
+            cost = candidates * self.costs.candidate + 4 * reach.sum() + self.costs.lists
+            return Exploring(reach, lists, self.miss_of(lists), cost)
 
         return list(self.steps.workers.map(preview, WIDTHS))
 
-    def best_way(self, ways: list[Exploring]) -> Exploring:
-        """The way to explore that gains most, compared with spending its work on trees."""
-        return min(ways, key=lambda way: math.log(way.miss) + self.tree_rate() * way.cost)
+    def explore(self, way: Exploring) -> None:
+        self.steps.explore(way.reach)
+        self.rounds += 1
+        self.measure()
 
-    def work_to(
-        self,
-        target: float,
-        add_tree: Callable[[], None],
-        explore: Callable[[np.ndarray], None] | None,
-    ) -> bool:
-        """Add trees, and explore once if that ends the job. False if exact search is cheaper."""
-        allowed = 1 - target
-        while self.miss > allowed or len(self.gains) < FEWEST_TREES:
-            add_tree()
-            # Far from the target, a look at every power of two is enough.
-            is_due = self.miss < MOST_EXPLORING_GAIN * allowed or len(self.gains).bit_count() == 1
-            if self.miss <= allowed or len(self.gains) < FEWEST_TREES or not is_due:
-                continue
-            ways = [
-                Exploring(np.empty(0), self.miss, 0.0),
-                *(self.ways_to_explore() if explore else []),
-            ]
-            best = self.best_way(ways)
-            trees_needed = math.ceil(
-                max(math.log(best.miss / allowed), 0) / self.tree_rate() / self.tree_cost
-            )
-            remaining = best.cost + trees_needed * self.tree_cost
-            enough = [way for way in ways if way.miss <= allowed and way.cost <= remaining]
-            if explore and enough:
-                explore(enough[0].reach)
-            elif max(remaining, len(self.gains) * self.tree_cost) > self.costs.exact():
-                return False
-        return True
+    def explore_as_asked(self) -> None:
+        """Do the rounds that the settings ask for. Queries are never explored."""
+        for _ in range(0 if self.costs.has_queries else self.settings.nn_exploring_factor or 0):
+            self.explore(self.best_way(self.ways_to_explore()))

@@ -51,6 +51,14 @@ class Neighbors:
         return f"Recall {recall:.4f}, by exact search. It was measured on {sample_size} points."
 
 
+def without_own_ids(
+    own: np.ndarray, others: int, ids: np.ndarray, *alongside: np.ndarray
+) -> list[np.ndarray]:
+    """Take each point out of its own list, and keep `others`. The last goes where it is absent."""
+    kept = np.argsort(ids == own[:, None], axis=1, kind="stable")[:, :others]
+    return [np.take_along_axis(table, kept, 1) for table in (ids, *alongside)]
+
+
 def with_recall(
     found: Neighbors,
     points: np.ndarray,

@@ -17,6 +17,7 @@ from embedgraph.rsfk.driver import search
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.leaves import START
 from embedgraph.rsfk.metric import check_shapes
+from embedgraph.rsfk.reductions import reduced, with_products
 from embedgraph.rsfk.results import Neighbors, Progress, ignore_progress, with_recall
 from embedgraph.rsfk.samples import TREE
 from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
@@ -41,6 +42,26 @@ def run(
     """
     require_device(settings.device)
     check_shapes([points] if queries is None else [points, queries])
+    base, asking, metric = reduced(points, queries, settings.metric)
+    if settings.metric != "dot":
+        return _run(base, replace(settings, metric=metric), asking, cluster, progress)
+    wanted = settings.number_neighbors
+    others = settings.others(queries is not None)
+    settings.check_count(len(points), queries is not None)
+    # A point is among the candidates for its own list, so it needs a place there.
+    plain = replace(settings, metric=metric, number_neighbors=others + (queries is None))
+    found = _run(base, plain, asking, cluster, progress)
+    with Workers(settings.threads) as workers:
+        return with_products(found, points, queries, wanted, others, workers)
+
+
+def _run(
+    points: np.ndarray,
+    settings: SearchSettings,
+    queries: np.ndarray | None,
+    cluster: Cluster | None,
+    progress: Progress,
+) -> Neighbors:
     if cluster and _needs_shards(points, queries, settings, cluster):
         return search_in_shards(make_backend, points, settings, queries, cluster, progress)
     found = search(make_backend, points, settings, queries, progress)
@@ -61,8 +82,11 @@ def _needs_shards(
 def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
     """The number of each point's leaf in one tree, as int32."""
     require_device(settings.device)
+    check_shapes([points])
+    points, _, metric = reduced(points, None, settings.metric)
     with Workers(settings.threads) as workers:
-        searcher = make_backend(points, None, replace(settings, number_neighbors=1), workers)
+        plain = replace(settings, number_neighbors=1, metric=metric)
+        searcher = make_backend(points, None, plain, workers)
         key = stream_key(settings.seed, TREE, 0)
         leaves, order = searcher.one_tree(
             key, settings.leaf_sizes(PARTITION_LEAF), settings.max_tree_depth

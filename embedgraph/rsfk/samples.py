@@ -5,7 +5,7 @@ import numpy as np
 from embedgraph.compute.random import stream_key
 from embedgraph.rsfk.recall import STEERING_ERRORS, UNSEEN_MISS
 
-STEERING, TREE, REPORT, AUDIT = range(4)  # Labels that keep a seed's random streams apart.
+STEERING, TREE, REPORT, AUDIT, CELLS = range(5)  # Labels that keep a seed's random streams apart.
 MISSES_TO_SEE = 35
 FEWEST_ROWS, ROWS_PER_SAMPLED_ROW, MOST_ROWS_FOR_SIZE = 256, 2000, 1000
 REPORTED_NEIGHBORS, MOST_REPORTED_ROWS = 2048, 1024

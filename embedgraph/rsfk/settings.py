@@ -3,10 +3,16 @@
 from dataclasses import dataclass
 
 from embedgraph import limits
-from embedgraph.errors import SettingError, check_choice, check_positive, check_range
+from embedgraph.errors import (
+    EmbedgraphError,
+    SettingError,
+    check_choice,
+    check_positive,
+    check_range,
+)
 from embedgraph.settings import Settings
 
-METRICS = ("euclidean", "sqeuclidean", "cosine", "poincare")
+METRICS = ("euclidean", "sqeuclidean", "cosine", "correlation", "dot", "poincare")
 PARTITION_LEAF = 128  # The most points in a leaf of a partition, unless the user says otherwise.
 
 
@@ -53,6 +59,10 @@ class SearchSettings(Settings):
         return 8 * self.number_neighbors + 64
 
     @property
+    def asks_for_trees(self) -> bool:
+        return bool(self.n_trees or self.min_tree_children or self.max_tree_children)
+
+    @property
     def target(self) -> float:
         """The recall to plan for. With a fixed number of trees it only sizes the samples."""
         return self.recall if self.n_trees is None else SearchSettings.recall
@@ -60,6 +70,15 @@ class SearchSettings(Settings):
     def others(self, has_queries: bool) -> int:
         """How many neighbours a row needs besides the point itself."""
         return self.number_neighbors - (self.include_self and not has_queries)
+
+    def check_count(self, point_count: int, has_queries: bool) -> None:
+        """Refuse more neighbours than so many points can give."""
+        wanted = self.number_neighbors
+        most = point_count - (not has_queries and not self.include_self)
+        if wanted > most:
+            raise EmbedgraphError(
+                f"{point_count} points cannot give {wanted} neighbours each; ask for at most {most}"
+            )
 
     def leaf_sizes(self, usual_most: int) -> tuple[int, int]:
         """The least and the most points in a leaf."""

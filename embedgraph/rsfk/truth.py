@@ -13,6 +13,7 @@ class Truth(NamedTuple):
 
     query_ids: np.ndarray
     squares: np.ndarray  # Ascending in each row.
+    scanned: np.ndarray = np.empty(0)  # Their complete lists, in the form that is searched.
 
     @classmethod
     def of(

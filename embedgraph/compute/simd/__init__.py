@@ -46,19 +46,43 @@ from embedgraph.compute.simd.lanewise import (
     maximum,
     minimum,
     multiply_add,
-    pair_products,
     reinterpret,
     rint,
     splat,
     sqrt,
     where,
 )
+from embedgraph.compute.simd.processor import REGISTER_WORDS
+from embedgraph.compute.simd.words import (
+    BYTES,
+    FASTEST_BYTES,
+    LARGEST_SMALL_BYTE,
+    LONGEST_HALF,
+    OFFSETS,
+    PAIRS,
+    SMALL_BYTES,
+    UNPACKED,
+    add_word_products,
+    centred,
+    word_totals,
+)
 
 __all__ = [
+    "BYTES",
+    "FASTEST_BYTES",
+    "LARGEST_SMALL_BYTE",
+    "LONGEST_HALF",
+    "OFFSETS",
+    "PAIRS",
+    "REGISTER_WORDS",
+    "SMALL_BYTES",
+    "UNPACKED",
     "Vector",
     "add_products",
+    "add_word_products",
     "bit_count",
     "bits",
+    "centred",
     "convert",
     "gather",
     "greatest",
@@ -70,7 +94,6 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply_add",
-    "pair_products",
     "prefetch",
     "prefetch_to_write",
     "reinterpret",
@@ -83,6 +106,7 @@ __all__ = [
     "totals",
     "where",
     "with_width",
+    "word_totals",
 ]
 
 Vector: TypeAlias = Any  # For annotations only: vectors exist only inside compiled code.

@@ -6,16 +6,13 @@ from llvmlite import ir
 from numba import types
 
 from embedgraph.compute.simd.vector_type import (
-    INT32,
     VectorType,
-    arithmetic,
     broadcast,
     call_llvm,
     common_type,
     compare,
     operation,
     piecewise,
-    shuffle,
 )
 
 
@@ -187,34 +184,3 @@ def leading_bits(_: Any, vector: Any) -> Any:
         return piecewise(builder, leading, values[0])
 
     return kind(vector), emit
-
-
-@operation
-def pair_products(_: Any, left: Any, right: Any) -> Any:
-    """Treat each int32 lane as a pair of int16, and return the dot product of each two pairs.
-
-    Float vectors are simply multiplied, so that one kernel compiles for integers and for floats.
-    """
-
-    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        def multiply(*words: Any) -> Any:
-            if left.is_float:
-                return arithmetic(builder, left, "mul", *words)
-            count = left.piece_lanes
-            halves = [
-                builder.bitcast(word, ir.VectorType(ir.IntType(16), 2 * count)) for word in words
-            ]
-            # LLVM turns this pattern into one instruction where it can, such as pmaddwd on x86.
-            products = builder.mul(
-                *(builder.sext(half, ir.VectorType(INT32, 2 * count)) for half in halves)
-            )
-            return builder.add(
-                *(
-                    shuffle(builder, products, products, range(first, 2 * count, 2))
-                    for first in (0, 1)
-                )
-            )
-
-        return piecewise(builder, multiply, *values)
-
-    return left(left, right), emit

@@ -1,7 +1,7 @@
-"""16-bit codes for points: half the memory of float32, and twice its products in an instruction.
+"""Integer codes for points: 16 or 8 bits a number, for more products in each instruction.
 
-One centre and one scale serve all points. Whole-numbered data is coded exactly. Otherwise `error`
-bounds how far any code is from its point, which lets the search prove its results or fall back.
+One centre and one scale serve all points. Whole numbers that fit are coded exactly. Otherwise
+`error` bounds how far any code is from its point, so the search can prove its results or fall back.
 """
 
 import math
@@ -22,6 +22,7 @@ from embedgraph.rsfk.metric import Geometry, centre_of
 CODES = 2 * LANES
 LONGEST_CODE = 22_900.0  # Then no squared distance overflows an int32.
 LARGEST_CODE = 16_383.0  # Then no difference overflows an int16.
+LARGEST_BYTE = 127.0
 VALUES_PER_SLICE = 2**21
 UNIT_ROW_ERROR = 2.0**-50  # From scaling a point to length 1 in float64.
 
@@ -38,10 +39,11 @@ class Coding(NamedTuple):
         return np.sqrt(int_distances_of(entries)) / self.scale * self.unit - 2 * self.error
 
 
-def encode(geometry: Geometry, workers: Workers) -> Coding:
+def encode(geometry: Geometry, workers: Workers, packing: int = simd.PAIRS) -> Coding:
     """Code the base points and any queries alike."""
     sets, base = geometry.sets, geometry.sets[0]
-    centre: np.ndarray = np.zeros(round_up(base.shape[1], CODES), geometry.precision)
+    per_word = 2 if packing == simd.PAIRS else 4
+    centre: np.ndarray = np.zeros(round_up(base.shape[1], per_word * LANES), geometry.precision)
     centre[: base.shape[1]], is_whole = centre_of(geometry)
 
     blocks = [
@@ -49,16 +51,25 @@ def encode(geometry: Geometry, workers: Workers) -> Coding:
         for which, points in enumerate(sets)
         for part in _parts(points, workers)
     ]
-    longest, largest = np.sqrt(
+    longest, longest_half, largest = np.sqrt(
         np.max(list(workers.map(lambda block: _extent(*block, centre), blocks)), axis=0)
     )
-    scale = min(LONGEST_CODE / longest, LARGEST_CODE / largest) if largest else 1.0
+    if not largest:
+        scale = 1.0
+    elif packing == simd.SMALL_BYTES:
+        room = simd.LONGEST_HALF - math.sqrt(len(centre) / 2) / 2  # Rounding can lengthen a code.
+        scale = min(room / longest_half, simd.LARGEST_SMALL_BYTE / largest)
+    else:
+        most = LARGEST_CODE if packing == simd.PAIRS else LARGEST_BYTE
+        scale = min(LONGEST_CODE / longest, most / largest)
     # A power of two scales without rounding, and so keeps whole numbers exact.
+    is_whole &= scale >= 1 or packing == simd.PAIRS
     scale = 2.0 ** math.floor(math.log2(scale)) if is_whole else float(centre.dtype.type(scale))
 
     def blank(count: int) -> Space:
-        codes = aligned_zeros((count, len(centre) // 2), np.int32)
-        return Space(codes, np.empty(count, np.int32), (base.shape[1] + 1) // 2, Constant(True))
+        codes = aligned_zeros((count, len(centre) // per_word), np.int32)
+        words = -(-base.shape[1] // per_word)
+        return Space(codes, np.empty(count, np.int32), words, Constant(packing))
 
     coding = Coding(geometry, [blank(len(points)) for points in sets], centre, scale, 0.0)
     orders = (np.arange(len(points), dtype=np.uint32) for points in sets)
@@ -80,7 +91,7 @@ def recode(coding: Coding, which: int, order: np.ndarray, workers: Workers) -> n
     space = coding.spaces[which]
 
     def run(part: slice) -> tuple[float, float]:
-        codes = space.rows[part].view(np.int16)
+        codes = space.rows[part].view(np.int16 if space.packing == simd.PAIRS else np.uint8)
         lengths = space.factors[part]
         return _encode(points, row_scales, order[part], coding.centre, coding.scale, codes, lengths)
 
@@ -104,9 +115,15 @@ def _values(
 
 
 @kernel
-def _extent(points: np.ndarray, row_scales: np.ndarray, centre: np.ndarray) -> tuple[float, float]:
-    """The greatest squared length of a centred point, and the greatest squared coordinate."""
-    longest = 0.0
+def _extent(
+    points: np.ndarray, row_scales: np.ndarray, centre: np.ndarray
+) -> tuple[float, float, float]:
+    """The greatest squares of a centred point's length, of a half's, and of a coordinate.
+
+    The halves are those that `simd.SMALL_BYTES` sums apart.
+    """
+    longest = longest_half = 0.0
+    is_first_half = (simd.lane_numbers(np.int32, CODES) & 2) == 0
     largest = simd.splat(centre.dtype.type(0), CODES)
     for row in range(len(points)):
         squares = simd.splat(centre.dtype.type(0), CODES)
@@ -116,8 +133,11 @@ def _extent(points: np.ndarray, row_scales: np.ndarray, centre: np.ndarray) -> t
             )
             squares = squares + centred * centred
             largest = simd.maximum(largest, centred * centred)
-        longest = max(longest, simd.total(squares))
-    return longest, simd.greatest(largest)
+        whole = simd.total(squares)
+        half = simd.total(simd.where(is_first_half, squares, 0))
+        longest = max(longest, whole)
+        longest_half = max(longest_half, half, whole - half)
+    return longest, longest_half, simd.greatest(largest)
 
 
 @kernel
@@ -135,6 +155,7 @@ def _encode(
     Returns the greatest squared error of a code, and the greatest fractional part of a value.
     """
     worst = 0.0
+    offset = 128 if codes.itemsize == 1 else 0
     fractions = simd.splat(centre.dtype.type(0), CODES)
     for row in range(len(order)):
         prefetch_row(points, order[min(row + 4, len(order) - 1)])
@@ -149,7 +170,7 @@ def _encode(
             errors = errors + error * error
             length = length + code * code
             fractions = simd.maximum(fractions, simd.maximum(fraction, 0 - fraction))
-            simd.store(codes, (row, column), simd.convert(code, np.int16))
+            simd.store(codes, (row, column), simd.convert(code + offset, codes.dtype.type))
         worst = max(worst, simd.total(errors))
         lengths[row] = simd.total(length)
     return worst, simd.greatest(fractions)

@@ -78,27 +78,31 @@ class Steps:
         self.workers = workers
         self.count = len(query_set.rows)
         self.length = length
-        self.has_linear_distances = bool(base.coded)
+        self.has_linear_distances = bool(base.packing)
         self.lists = empty_lists(len(query_set.rows), length, workers)
         self.order = np.arange(len(query_set.rows), dtype=np.uint32)  # Near points come together.
         self._member_order = self.order
         self._one_way = join.AMONG if query_set is base else join.ONE_WAY
         self._own = threading.local()
 
-    def _join(
-        self, query_ids: np.ndarray, members: np.ndarray, leaves: np.ndarray, mode: int
-    ) -> None:
+    def tile_buffer(self) -> join.TileBuffer:
+        """This thread's own."""
         if not hasattr(self._own, "buffer"):
             self._own.buffer = join.make_tile_buffer(self.base)
+        return self._own.buffer
+
+    def join(
+        self,
+        query_ids: np.ndarray,
+        members: np.ndarray,
+        leaves: np.ndarray,
+        mode: int,
+        shared_limits: np.ndarray = join.UNSHARED,
+    ) -> None:
+        """Call `join.join` with these points and lists."""
+        sets = self.query_set, self.base
         join.join(
-            self.query_set,
-            self.base,
-            query_ids,
-            members,
-            leaves,
-            self.lists,
-            mode,
-            self._own.buffer,
+            *sets, query_ids, members, leaves, self.lists, shared_limits, mode, self.tile_buffer()
         )
 
     def _side(self) -> int:
@@ -126,7 +130,7 @@ class Steps:
     def add_tree(self, tree: Tree) -> np.ndarray:
         """Offer each point the others in its leaf. Returns the leaves."""
         mode = self._one_way if tree.has_queries else join.WITHIN
-        joining = partial(self._join, tree.query_order, tree.order, mode=mode)
+        joining = partial(self.join, tree.query_order, tree.order, mode=mode)
         return leaves_of(self.base, self.query_set, tree, self.workers, joining)
 
     def explore(self, reach: np.ndarray) -> None:
@@ -193,5 +197,5 @@ class Steps:
                 for start in range(0, len(members), step)
             )
         for tasks, mode in rounds:
-            self.workers.run(partial(self._join, query_ids, members, mode=mode), tasks[:, None])
+            self.workers.run(partial(self.join, query_ids, members, mode=mode), tasks[:, None])
             progress(1 / count)

@@ -1,4 +1,4 @@
-"""One random sample tree: each node is split halfway between two of its points.
+"""One random sample tree: each node is split halfway between two of its points, or on an axis.
 
 A node's random choices follow from its place in the order alone, so the tree is the same however
 the work is divided among threads.
@@ -13,7 +13,7 @@ from embedgraph.compute import simd
 from embedgraph.compute.constant import holds_constants
 from embedgraph.compute.jit import inline, kernel, shared, signed, unsigned
 from embedgraph.compute.random import below, random_bits
-from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, prepared, sums_with
+from embedgraph.rsfk.cpu.space import LANES, PADDING, Space, coordinate, prepared, sums_with
 from embedgraph.rsfk.leaves import DEPTH, QUERY_START, QUERY_STOP, START, STOP
 
 PROBES, PLANE_TRIES = 16, 4
@@ -29,6 +29,7 @@ class Tree(NamedTuple):
     order: np.ndarray  # Of the base points.
     query_order: np.ndarray  # The same array, unless there are queries.
     has_queries: bool
+    along_axes: bool = False  # Split at a value of one coordinate. Not for codes, or with queries.
 
 
 @holds_constants
@@ -65,7 +66,7 @@ def _fill_margins(
     """Fill `scratch.margins` with how much nearer each of `ids` is to point a than to point b."""
     _set_plane(base, a, b, scratch.plane.rows[0])
     for at in range(0, len(ids), LANES):
-        if base.coded:
+        if base.packing:
             heights = sums_with(scratch.plane, 0, space, ids, at)
             margins = simd.convert(heights - (base.factors[a] - base.factors[b]) // 2, np.float32)
         else:
@@ -121,7 +122,7 @@ def _apart(x: simd.Vector, ends: Any, roots: Any) -> simd.Vector:
 @inline
 def _set_plane(base: Space, a: int, b: int, plane: np.ndarray) -> None:
     """For codes, write the difference of points a and b to `plane`."""
-    if base.coded:
+    if base.packing:
         for at in range(0, len(plane), LANES):
             first, second = (
                 simd.load(base.rows, (a, at), LANES),
@@ -180,8 +181,6 @@ def _choose_plane(
     size = len(members)
     a = members[0]
     b = members[0]
-    for probe in range(PROBES):
-        scratch.probes[probe] = members[below(random_bits(key, 2 * PLANE_TRIES + probe), size)]
     for attempt in range(PLANE_TRIES):
         first = below(random_bits(key, 2 * attempt), size)
         second = (first + 1 + below(random_bits(key, 2 * attempt + 1), size - 1)) % size
@@ -193,14 +192,45 @@ def _choose_plane(
 
 
 @inline
+def _fill_axis_margins(base: Space, members: np.ndarray, scratch: _Scratch) -> float:
+    """Fill the margins along the axis on which the probes spread most. Returns their median."""
+    probes = scratch.probes[:PROBES]
+    widest, best = -1.0, 0
+    for axis in range(base.words):
+        low = high = coordinate(base, probes[0], axis)
+        for probe in probes:
+            value = coordinate(base, probe, axis)
+            low, high = min(low, value), max(high, value)
+        if high - low > widest:
+            widest, best = high - low, axis
+    origin = coordinate(base, probes[0], best)
+    median = 0.0
+    for ids in probes, members:
+        for at in range(len(ids)):
+            simd.prefetch(base.rows, ids[min(at + PADDING, len(ids) - 1)])
+            apart = simd.splat(coordinate(base, ids[at], best), 1) - origin
+            simd.store(scratch.margins, at, simd.reinterpret(simd.leading_bits(apart), np.float32))
+        if ids is probes:
+            median = _median_of_probes(scratch.margins)
+    return median
+
+
+@inline
 def _split(
     base: Space, query_set: Space, tree: Tree, node: np.ndarray, scratch: _Scratch
 ) -> tuple[int, int]:
     """Split a node in two. Returns where the second child begins, among points and queries."""
     members = tree.order[node[START] : node[STOP]]
     key = random_bits(tree.key, node[START] << 32 | node[STOP])
-    a, b, threshold = _choose_plane(base, members, key, scratch)
-    _fill_margins(base, a, b, base, members, scratch)
+    for probe in range(PROBES):
+        place = below(random_bits(key, 2 * PLANE_TRIES + probe), len(members))
+        scratch.probes[probe] = members[place]
+    if not base.packing and tree.along_axes:
+        a = b = members[0]
+        threshold = _fill_axis_margins(base, members, scratch)
+    else:
+        a, b, threshold = _choose_plane(base, members, key, scratch)
+        _fill_margins(base, a, b, base, members, scratch)
     least = max(tree.least, len(members) // SMALLEST_SIDE)
     cut = node[START] + min(
         max(_partition(members, threshold, ~key, scratch), least), len(members) - least
