@@ -1,13 +1,17 @@
 """Search by cells and by boxes, and the metrics that are reduced to others, against numpy."""
 
+import pickle
+
 import numpy as np
 import pytest
 from brute_force import checked_recall
 from conftest import run
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import NearestNeighbors
 from test_rsfk_search import curved, search
 
+from embedgraph import RSFKTransformer
 from embedgraph.compute import simd
 from embedgraph.compute.threads import Workers
 from embedgraph.metrics.recall import score_recall
@@ -191,3 +195,32 @@ def test_a_row_without_a_correlation_is_refused_by_its_row(rng):
     points[7] = 3
     with pytest.raises(ValueError, match="row 7 of the points has one value throughout"):
         search(points, metric="correlation", number_neighbors=3)
+
+
+@pytest.mark.parametrize("way", ["fit", "fit_transform"])
+def test_the_transformer_makes_its_cells_once(way, rng, monkeypatch):
+    points, queries = np.split(curved(rng, 46_000, 24).astype("f4"), [40_000])
+    model = RSFKTransformer(n_neighbors=10, metric="l2")
+    getattr(model, way)(points)
+    model = pickle.loads(pickle.dumps(model))
+    monkeypatch.setattr("embedgraph.rsfk.cpu.cells.fit_centres", None)
+    monkeypatch.setattr("embedgraph.rsfk.driver._Search._exact", None)
+    for asked in queries, None:
+        distances, ids = model.kneighbors(asked)
+        exact = cdist((points if asked is None else asked)[:500], points)
+        if asked is None:
+            np.fill_diagonal(exact, np.inf)
+        np.testing.assert_allclose(distances[:500], np.take_along_axis(exact, ids[:500], 1), 1e-5)
+        assert np.mean(distances[:500] <= np.sort(exact)[:, [9]] * (1 + 1e-5)) >= 0.985
+    assert model.transform(queries).nnz == 11 * len(queries)
+
+
+def test_kneighbors_matches_scikit_learn(rng):
+    points, queries = rng.normal(size=(2, 300, 5))
+    ours, theirs = RSFKTransformer(metric="minkowski").fit(points), NearestNeighbors().fit(points)
+    for arguments in (), (queries, 7):
+        for found, expected in zip(
+            *(m.kneighbors(*arguments) for m in (ours, theirs)), strict=True
+        ):
+            np.testing.assert_allclose(found, expected, rtol=1e-6)
+    assert ours.kneighbors(queries, return_distance=False).shape == (300, 5)

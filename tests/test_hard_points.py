@@ -272,7 +272,9 @@ def test_evaluate_sees_through_wrong_lists(make, rng):
 def test_a_fault_in_the_search_shows_in_the_logged_recall(recall, rng, monkeypatch):
     points = rng.random((30_000, 3), np.float32)
     honest = entrance.make_backend
-    monkeypatch.setattr(entrance, "make_backend", lambda given, *rest: honest(given[::-1], *rest))
+    monkeypatch.setattr(
+        entrance, "make_backend", lambda given, *rest, **more: honest(given[::-1], *rest, **more)
+    )
     assert search(points, recall=recall).recall < 0.01
 
 

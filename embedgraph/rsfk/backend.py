@@ -130,6 +130,7 @@ class Backend(ABC):
 
     geometry: Geometry
     coding: Codes | None
+    homes: np.ndarray | None = None  # Each base point's cell, once that is known.
     is_coarse = False  # The form is a sketch or bytes, on which no list can be proved.
 
     @property

@@ -33,8 +33,8 @@ class Costs:
             + self.launches / query_count
         )
 
-    def cells(self, query_count: int) -> float:
-        """A search by cells on easy points: making the cells, and probing a few."""
+    def cells(self, query_count: int, are_made: bool = False) -> float:
+        """A search by cells on easy points: making the cells if need be, and probing a few."""
         root = math.sqrt(self.base_count)
-        grouping = (FITTING_PAIRS + root) * self.base_count / query_count
+        grouping = 0 if are_made else (FITTING_PAIRS + root) * self.base_count / query_count
         return (grouping + PROBING_PAIRS * root) * self.pair + self.lists

@@ -29,6 +29,7 @@ from embedgraph.rsfk.truth import Truth
 FEWEST_TREES_WORTH_TRYING = 6
 BOXES_WORTH = 1.5  # Times the cost of cells, since boxes are exact and need no samples.
 FEW_ROWS = 1024  # So few are quicker to search exactly than to plan for.
+ROWS_FOR_A_COARSE_FORM = 1 / 16  # For each point.
 DOUBTS_AT_ONCE = 2**15
 ROWS_TO_TRY_CODES_ON = 64
 
@@ -75,12 +76,14 @@ class _Search:
         self.settings = settings
         self.workers = workers
         self.progress = progress
-        self.coarsest = coarsest
         self.has_queries = queries is not None
         wanted = settings.number_neighbors
         self.others = settings.others(self.has_queries)
         self.lists_self = wanted > self.others
         self.count = len(points if queries is None else queries)
+        # A coarser form is made of all the points, which pays only if many rows gain from it.
+        has_few_rows = self.count < ROWS_FOR_A_COARSE_FORM * len(points)
+        self.coarsest = max(coarsest, Form.CODES) if has_few_rows else coarsest
         self.searcher = self.unsketched = make_backend(points, queries, settings, workers)
         if coarsest == Form.POINTS:
             self.searcher.give_up_codes()
@@ -134,7 +137,7 @@ class _Search:
             return False
         costs = self.searcher.costs(self.length)
         if self._uses_cells():
-            least = costs.cells(self.count)
+            least = costs.cells(self.count, are_made=self.searcher.homes is not None)
         else:
             _, most = self.leaf_sizes
             depth = np.log2(1 + costs.base_count / most)
@@ -195,6 +198,7 @@ class _Search:
         found = self.found
         found.work = planner.summary()
         found.rounds = planner.rounds
+        found.homes = self.searcher.homes
         farthest = self.searcher.write(planner.steps, self.results)
         doubts = self.searcher.doubts(planner.steps.entries_at(self.length - 1), farthest)
         del planner  # Searching again needs the room.

@@ -34,6 +34,7 @@ class Neighbors:
     work: str = ""  # What an approximate search did. Empty after exact search.
     trees: list[TreeShape] = field(default_factory=list)
     rounds: int = 0  # Of exploring.
+    homes: np.ndarray | None = None  # Each point's cell, which a later search can use again.
     measured: Recall = Recall(1.0, 0.0, 0)  # noqa: RUF009  # A list of just the point is right.
 
     @property

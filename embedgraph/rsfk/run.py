@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from embedgraph.rsfk.cuda.searcher import CudaSearcher
 from embedgraph.rsfk.driver import search
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.leaves import START
+from embedgraph.rsfk.lists import list_length
 from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.reductions import reduced, with_products
 from embedgraph.rsfk.results import Neighbors, Progress, ignore_progress, with_recall
@@ -26,6 +28,7 @@ from embedgraph.rsfk.shards.driver import search_in_shards
 log = logging.getLogger(__name__)
 
 USABLE_SHARE = 0.75  # Of memory. The rest is for a mapped input's pages, and for other programs.
+FEWEST_POINTS_TO_GROUP = 20_000
 
 
 def run(
@@ -34,38 +37,50 @@ def run(
     queries: np.ndarray | None = None,
     cluster: Cluster | None = None,
     progress: Progress = ignore_progress,
+    *,
+    homes: np.ndarray | None = None,
+    measures_recall: bool = True,
 ) -> Neighbors:
     """Find each point's neighbours, or each query's among the points, and measure their recall.
 
     A search in shards needs a `cluster` for its scratch folder. Without one, a search that is too
-    large for memory is refused.
+    large for memory is refused. `homes` are from `group_points`, or from an earlier result for the
+    same points and metric, and save making the cells again.
     """
     require_device(settings.device)
     check_shapes([points] if queries is None else [points, queries])
-    base, asking, metric = reduced(points, queries, settings.metric)
-    if settings.metric != "dot":
-        return _run(base, replace(settings, metric=metric), asking, cluster, progress)
-    wanted = settings.number_neighbors
-    others = settings.others(queries is not None)
     settings.check_count(len(points), queries is not None)
-    # A point is among the candidates for its own list, so it needs a place there.
-    plain = replace(settings, metric=metric, number_neighbors=others + (queries is None))
-    found = _run(base, plain, asking, cluster, progress)
+    base, asking, metric = reduced(points, queries, settings.metric)
+    others = settings.others(queries is not None)
+    plain = replace(settings, metric=metric)
+    if (
+        settings.metric == "dot"
+    ):  # A point is a candidate for its own list, and needs a place there.
+        plain = replace(plain, number_neighbors=others + (queries is None))
+    if cluster and _needs_shards(base, asking, plain, cluster):
+        found = search_in_shards(make_backend, base, plain, asking, cluster, progress)
+    else:
+        found = search(partial(make_backend, homes=homes), base, plain, asking, progress)
+        found = with_recall(found, base, asking, plain) if measures_recall else found
+    if settings.metric != "dot":
+        return found
     with Workers(settings.threads) as workers:
-        return with_products(found, points, queries, wanted, others, workers)
+        return with_products(found, points, queries, settings.number_neighbors, others, workers)
 
 
-def _run(
-    points: np.ndarray,
-    settings: SearchSettings,
-    queries: np.ndarray | None,
-    cluster: Cluster | None,
-    progress: Progress,
-) -> Neighbors:
-    if cluster and _needs_shards(points, queries, settings, cluster):
-        return search_in_shards(make_backend, points, settings, queries, cluster, progress)
-    found = search(make_backend, points, settings, queries, progress)
-    return with_recall(found, points, queries, settings)
+def group_points(points: np.ndarray, settings: SearchSettings) -> np.ndarray | None:
+    """Each point's cell, for later searches. None if those would not search these cells."""
+    is_worth_it = len(points) >= FEWEST_POINTS_TO_GROUP and settings.recall < 1
+    fits = search_bytes(points, points[:1], settings) < USABLE_SHARE * allowed_bytes()
+    if not (is_worth_it and fits and settings.device == "cpu" and settings.shard_size is None):
+        return None
+    check_shapes([points])
+    base, _, metric = reduced(points, points[:1], settings.metric)
+    with Workers(settings.threads) as workers:
+        searcher = Searcher(base, None, metric, workers)
+        if searcher.has_cells:
+            searcher.arrange_in_cells(list_length(settings.number_neighbors), settings.seed)
+    return searcher.homes
 
 
 def _needs_shards(
@@ -98,8 +113,14 @@ def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
 
 
 def make_backend(
-    points: np.ndarray, queries: np.ndarray | None, settings: SearchSettings, workers: Workers
+    points: np.ndarray,
+    queries: np.ndarray | None,
+    settings: SearchSettings,
+    workers: Workers,
+    homes: np.ndarray | None = None,
 ) -> Backend:
     if settings.device == "cuda":
         return CudaSearcher(points, queries, settings.metric, workers, settings.number_neighbors)
-    return Searcher(points, queries, settings.metric, workers)
+    searcher = Searcher(points, queries, settings.metric, workers)
+    searcher.homes = homes
+    return searcher

@@ -14,7 +14,7 @@ from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.cpu import join
 from embedgraph.rsfk.cpu.centres import MOST_CELLS, Centres, nearest_cells, ranks_of
-from embedgraph.rsfk.cpu.kmeans import fit_centres, homes_of, neighboring_cells
+from embedgraph.rsfk.cpu.kmeans import fit_centres, homes_of, means, neighboring_cells
 from embedgraph.rsfk.cpu.space import Space
 from embedgraph.rsfk.cpu.steps import Steps
 from embedgraph.rsfk.lists import shared_limits_of
@@ -39,12 +39,19 @@ class Cells:
     them all. The rest come last in `order`, in the runs `spare`, and nobody probes them.
     """
 
-    def __init__(self, base: Space, length: int, key: np.uint64, workers: Workers) -> None:
-        self.workers = workers
+    def __init__(
+        self, base: Space, length: int, key: np.uint64, workers: Workers, homes: np.ndarray | None
+    ) -> None:
+        """`homes` are those of an earlier search of these points, in any form, if there was one."""
         rng = np.random.default_rng(key)
-        self.centres = fit_centres(base, cell_count(len(base.rows), length), rng, workers)
+        if homes is None:
+            self.centres = fit_centres(base, cell_count(len(base.rows), length), rng, workers)
+            self.homes = homes_of(base, self.centres, workers)
+        else:
+            is_used = np.bincount(homes) > 0
+            self.centres = means(base, homes, len(is_used))
+            self.homes = (np.cumsum(is_used) - 1).astype(np.uint16)[homes]
         self.count = len(self.centres.rows)
-        self.homes = homes_of(base, self.centres, workers)
         order = np.argsort(self.homes, kind="stable").astype(np.uint32)
         spares = _spare_copies(base, order, np.bincount(self.homes), 2 * length, rng)
         is_probed = np.ones(len(order), bool)

@@ -86,7 +86,8 @@ def _fill_keys(space: Space, four: tuple[int, ...], count: int, scratch: _Scratc
         found = tile(space, four, scratch.panels, first // PANEL)
         for r in range(ROWS):
             store(scratch.keys, (r, first), simd.where(places < count, found[r], NO_KEY))
-    for keys in scratch.keys:
+    for r in range(ROWS):
+        keys = scratch.keys[r]
         least = _least(keys)
         for first in range(0, count, PANEL):
             places = simd.lane_numbers(np.int32, PANEL) + first

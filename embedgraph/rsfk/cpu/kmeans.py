@@ -26,7 +26,7 @@ def fit_centres(space: Space, count: int, rng: np.random.Generator, workers: Wor
         homes = _nearest(Centres.all_of(centres), sample, workers)
         if rounds_left:
             _even_out(sample, homes, count, rng)
-        centres = _means(sample, homes, count)
+        centres = means(sample, homes, count)
     pivots = centres.take(np.arange(-(-len(centres.rows) // CELLS_PER_PIVOT)))
     return centres.take(
         np.argsort(_nearest(Centres.all_of(pivots), centres, workers), kind="stable")
@@ -106,18 +106,20 @@ def _even_out(sample: Space, homes: np.ndarray, count: int, rng: np.random.Gener
         homes[members[large][heights > np.median(heights)]] = small
 
 
-def _means(sample: Space, homes: np.ndarray, count: int) -> Space:
-    """The mean of each cell that has a point, as a code."""
+def means(sample: Space, homes: np.ndarray, count: int) -> Space:
+    """The mean of each of `count` cells that has a point, as a code."""
     codes = _codes(sample)
     sums = np.zeros((count + 1, codes.shape[1]), np.int64)
     _add_rows(codes, homes, sums)
     sizes = np.bincount(homes, minlength=count + 1)
     sizes[count] = 0
-    means = np.rint(sums[sizes > 0] / sizes[sizes > 0, None])
+    rounded = np.rint(sums[sizes > 0] / sizes[sizes > 0, None])
     lengths = (
-        np.square(means - (0 if sample.packing == simd.PAIRS else 128)).sum(axis=1).astype(np.int32)
+        np.square(rounded - (0 if sample.packing == simd.PAIRS else 128))
+        .sum(axis=1)
+        .astype(np.int32)
     )
-    return sample._replace(rows=means.astype(codes.dtype).view(np.int32), factors=lengths)
+    return sample._replace(rows=rounded.astype(codes.dtype).view(np.int32), factors=lengths)
 
 
 @kernel

@@ -87,7 +87,10 @@ class Searcher(Backend):
         return self.coding is not None
 
     def arrange_in_cells(self, length: int, seed: int) -> np.ndarray:
-        self.cells = Cells(self.spaces[0], length, stream_key(seed, CELLS), self.workers)
+        self.cells = Cells(
+            self.spaces[0], length, stream_key(seed, CELLS), self.workers, self.homes
+        )
+        self.homes = self.cells.homes
         if len(self.spaces) == 1:
             self._renumber(self.cells.order)
             self.cells.renumber()
