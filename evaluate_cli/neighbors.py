@@ -24,12 +24,12 @@ class Job:
 
 def report(job: Job, form: TableFormat) -> None:
     with points_and_queries(job.points, job.queries, form) as (points, queries):
-        ids = read_neighbors(job.neighbors, points.names, len(points.values))
+        ids = read_neighbors(job.neighbors, points.names, points.count)
         asking = queries or points
-        if len(ids) != len(asking.values):
+        if len(ids) != asking.count:
             raise EmbedgraphError(
                 f"{job.neighbors}: has {len(ids)} rows, but {asking.path} has "
-                f"{len(asking.values)}; give its own neighbours"
+                f"{asking.count}; give its own neighbours"
             )
         recall = score_recall(
             points.values,

@@ -51,7 +51,7 @@ def _write(job: Job, found: Neighbors, points: Points, queries: Points | None, o
     if job.output_distances:
         files.write_matrix(job.output_distances, found.distances)
     if job.output_graph and suffix(job.output_graph) == ".npz":
-        files.write_sparse_graph(job.output_graph, found.ids, found.distances, len(points.values))
+        files.write_sparse_graph(job.output_graph, found.ids, found.distances, points.count)
     elif job.output_graph:
         targets = found.ids[:, found.ids.shape[1] - others :]
         files.write_edge_list(
@@ -60,4 +60,4 @@ def _write(job: Job, found: Neighbors, points: Points, queries: Points | None, o
 
 
 def _labels(points: Points) -> Names:
-    return numbered(len(points.values)) if points.names is None else points.names
+    return numbered(points.count) if points.names is None else points.names

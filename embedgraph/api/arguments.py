@@ -1,22 +1,19 @@
 """Points, seeds and starting vectors as Python programs give them."""
 
-import math
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError
+from embedgraph.rsfk.sparse.choice import as_dense, is_better_sparse, is_sparse
 from embedgraph.start import Start
 
 
-def as_points(given: Any) -> np.ndarray:
-    """Points from an array, a data frame, or a SciPy sparse matrix, which is made dense."""
-    if hasattr(given, "toarray"):
-        size = math.prod(given.shape) * given.dtype.itemsize
-        require_memory(size, "making the points dense", "reduce their dimension first")
-        return given.toarray()
+def as_points(given: Any) -> Any:
+    """Points from an array, a data frame, or a SciPy sparse matrix, which may stay one."""
+    if is_sparse(given):
+        return given if is_better_sparse(given) else as_dense(given)
     points = np.asarray(given)
     is_mixed_frame = points.dtype == object and hasattr(given, "iloc")
     return given.to_numpy(np.float64, na_value=np.nan) if is_mixed_frame else points

@@ -15,6 +15,7 @@ from embedgraph.limits import MAX_NEIGHBORS
 from embedgraph.rsfk.results import Neighbors
 from embedgraph.rsfk.run import group_points, run
 from embedgraph.rsfk.settings import SearchSettings
+from embedgraph.rsfk.sparse.choice import is_sparse
 
 SKLEARN_METRICS = {"l2": "euclidean", "minkowski": "euclidean"}  # Its `p` is 2 by default.
 
@@ -51,7 +52,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def transform(self, X: Any) -> Any:
         queries = self._queries(X)
-        is_fitted_set = np.array_equal(queries, self.points_)
+        is_fitted_set = _are_equal(queries, self.points_)
         return self._graph(self._search(None if is_fitted_set else queries, self._row_length()))
 
     def fit_transform(self, X: Any, y: None = None) -> Any:
@@ -78,7 +79,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         check_choice("mode", self.mode, ("distance", "connectivity"))
         check_range("n_neighbors", self.n_neighbors, 1, MAX_NEIGHBORS - (self.mode == "distance"))
         self.points_ = as_points(validate_data(self, X, accept_sparse="csr"))
-        self.n_samples_fit_ = self._n_features_out = len(self.points_)
+        self.n_samples_fit_ = self._n_features_out = self.points_.shape[0]
         self.homes_ = None
 
     def _queries(self, X: Any) -> np.ndarray:
@@ -87,7 +88,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def _row_length(self) -> int:
         lists_self = self.mode == "distance"
-        check_range("n_neighbors", self.n_neighbors, 1, len(self.points_) - lists_self)
+        check_range("n_neighbors", self.n_neighbors, 1, self.points_.shape[0] - lists_self)
         return self.n_neighbors + lists_self
 
     @settings_named(number_neighbors="n_neighbors", threads="n_jobs")
@@ -125,4 +126,10 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def _graph(self, found: Neighbors) -> Any:
         values = found.distances if self.mode == "distance" else np.ones(found.ids.shape)
-        return sparse_graph(found.ids, values.astype(np.float64), len(self.points_))
+        return sparse_graph(found.ids, values.astype(np.float64), self.points_.shape[0])
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if is_sparse(first) and is_sparse(second):
+        return first.shape == second.shape and not (first != second).nnz
+    return not (is_sparse(first) or is_sparse(second)) and np.array_equal(first, second)

@@ -13,8 +13,8 @@ from embedgraph.rsfk.metric import RowError
 def points_and_queries(
     points_path: str, queries_path: str | None, form: TableFormat
 ) -> Iterator[tuple[Points, Points | None]]:
-    points = read_points(points_path, form)
-    queries = read_points(queries_path, form) if queries_path else None
+    points = read_points(points_path, form, keeps_sparse=True)
+    queries = read_points(queries_path, form, keeps_sparse=True) if queries_path else None
     try:
         yield points, queries
     except RowError as error:

@@ -6,6 +6,7 @@ import math
 import re
 import zipfile
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from embedgraph.files.libraries import library_errors
 from embedgraph.files.reading import NPY_MAGIC, map_bytes, require_room_to_parse, suffix
 from embedgraph.files.sparse_matrices import is_npz, sparse_matrix
 from embedgraph.limits import MAX_DIMENSION
+from embedgraph.rsfk.sparse.choice import is_better_sparse
 
 log = logging.getLogger(__name__)
 
@@ -117,13 +119,20 @@ def npy_matrix(path: str, data: np.ndarray) -> np.ndarray:
     return body.view(dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
-def saved_matrix(path: str, data: bytes) -> np.ndarray | None:
-    """Return the matrix of a MatrixMarket, .npz or .mat file as a dense one, or else None."""
+def saved_matrix(path: str, data: bytes, keeps_sparse: bool = False) -> Any:
+    """Return the matrix of a MatrixMarket, .npz or .mat file, or else None.
+
+    It is dense, unless `keeps_sparse` and a search would be better on the sparse one.
+    """
     if (values := _dense_npz_matrix(path, data)) is not None:
         return values
     if (matrix := sparse_matrix(path, data)) is None:
         return None
     count, width = matrix.shape
+    took = f"{path}: took each of the {count:,} rows of the matrix as a point"
+    if keeps_sparse and is_better_sparse(matrix):
+        log.info(took)
+        return matrix
     if width > MAX_DIMENSION:
         raise EmbedgraphError(
             f"{path}: has {count:,} rows of {width:,} columns, past the limit of "
@@ -134,7 +143,7 @@ def saved_matrix(path: str, data: bytes) -> np.ndarray | None:
     dtype = np.dtype(np.float32 if is_small else matrix.dtype)
     job = f"making the {count:,} rows of {width:,} columns in {path} dense"
     require_memory(count * width * dtype.itemsize, job, REDUCE_FIRST)
-    log.info(f"{path}: took each of the {count:,} rows of the matrix as a point")
+    log.info(took)
     return np.asarray(matrix.astype(dtype).toarray())
 
 

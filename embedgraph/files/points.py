@@ -27,6 +27,10 @@ class Points:
     names: Names | None = None
     lines: range | np.ndarray | None = None
 
+    @property
+    def count(self) -> int:
+        return self.values.shape[0]
+
     def place(self, row: int) -> str:
         """Describe where a row is in the file, as the start of an error message."""
         if self.lines is not None:
@@ -35,8 +39,11 @@ class Points:
         return f"{self.path}: row {row}{name}"
 
 
-def read_points(path: str, form: TableFormat) -> Points:
-    """Read a binary or sparse matrix, a word2vec file, or a table with or without row names."""
+def read_points(path: str, form: TableFormat, keeps_sparse: bool = False) -> Points:
+    """Read a binary or sparse matrix, a word2vec file, or a table with or without row names.
+
+    If `keeps_sparse`, the values may be one of SciPy's sparse matrices.
+    """
     data = map_matrix_bytes(path)
     if (values := binary_matrix(path, data)) is not None:
         names = npy_names(path, len(values)) if is_npy(data) else None
@@ -46,7 +53,7 @@ def read_points(path: str, form: TableFormat) -> Points:
         return _points_in_table(stored.as_table(keep_numbers=True), form)
     text = data.tobytes()
     del data
-    if (values := saved_matrix(path, text)) is not None:
+    if (values := saved_matrix(path, text, keeps_sparse)) is not None:
         return _without_table_settings(Points(path, values), form)
     vectors = word2vec_vectors(path, text)
     if vectors is not None and not _is_table_of_pairs(vectors, form):

@@ -7,6 +7,9 @@ from embedgraph.errors import EmbedgraphError
 from embedgraph.rsfk.metric import check_shapes, make_geometry
 from embedgraph.rsfk.reductions import reduced
 from embedgraph.rsfk.reference import Reference
+from embedgraph.rsfk.sparse.choice import as_dense, is_better_sparse
+from embedgraph.rsfk.sparse.reference import sparse_recalls
+from embedgraph.rsfk.sparse.rows import checked_matrices, rows_of
 
 
 def score_recall(
@@ -26,11 +29,17 @@ def score_recall(
     listed = ids[rows]
     holds_self = queries is None and bool((listed == rows[:, None]).any(axis=1).mean() > 0.5)
     others = ids.shape[1] - holds_self
-    if not 0 < others <= len(points) - (queries is None):
+    if not 0 < others <= points.shape[0] - (queries is None):
         raise EmbedgraphError(
-            f"lists of {others} other points cannot be scored among {len(points)}"
+            f"lists of {others} other points cannot be scored among {points.shape[0]}"
         )
+    if is_better_sparse(points) and metric != "poincare":
+        matrices = checked_matrices(points, queries)
+        rows_of(matrices, metric)  # Only to refuse what a search would.
+        return float(sparse_recalls(matrices, metric, rows, listed, others).mean())
     lists_own_rows = queries is None
+    points = as_dense(points)
+    queries = None if queries is None else as_dense(queries)
     check_shapes([points] if queries is None else [points, queries])
     points, queries, metric = reduced(points, queries, metric)
     with Workers(threads) as workers:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from embedgraph.rsfk.results import Neighbors, Progress, ignore_progress, with_r
 from embedgraph.rsfk.samples import TREE
 from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
 from embedgraph.rsfk.shards.driver import search_in_shards
+from embedgraph.rsfk.sparse.choice import as_dense, is_better_sparse, is_too_wide_to_be_dense
+from embedgraph.rsfk.sparse.search import search_sparse
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +46,16 @@ def run(
 ) -> Neighbors:
     """Find each point's neighbours, or each query's among the points, and measure their recall.
 
-    A search in shards needs a `cluster` for its scratch folder. Without one, a search that is too
-    large for memory is refused. `homes` are from `group_points`, or from an earlier result for the
-    same points and metric, and save making the cells again.
+    The points and queries may be SciPy's sparse matrices. A search in shards needs a `cluster` for
+    its scratch folder. Without one, a search that is too large for memory is refused. `homes` are
+    from `group_points`, or from an earlier result for the same points and metric, and save making
+    the cells again.
     """
     require_device(settings.device)
+    if _stays_sparse(points, settings, cluster):
+        return search_sparse(points, settings, queries, progress)
+    points = as_dense(points)
+    queries = None if queries is None else as_dense(queries)
     check_shapes([points] if queries is None else [points, queries])
     settings.check_count(len(points), queries is not None)
     base, asking, metric = reduced(points, queries, settings.metric)
@@ -68,8 +76,22 @@ def run(
         return with_products(found, points, queries, settings.number_neighbors, others, workers)
 
 
+def _stays_sparse(points: Any, settings: SearchSettings, cluster: Cluster | None) -> bool:
+    if settings.metric == "poincare" or not is_better_sparse(points):
+        return False
+    is_spread = settings.shard_size is not None or (cluster and cluster.client is not None)
+    if not (settings.asks_for_trees or settings.device != "cpu" or is_spread):
+        return True
+    if is_too_wide := is_too_wide_to_be_dense(points):
+        log.warning("These points are too wide to be dense, so they get exact search on this CPU.")
+    return is_too_wide
+
+
 def group_points(points: np.ndarray, settings: SearchSettings) -> np.ndarray | None:
     """Each point's cell, for later searches. None if those would not search these cells."""
+    if is_better_sparse(points):
+        return None
+    points = as_dense(points)
     is_worth_it = len(points) >= FEWEST_POINTS_TO_GROUP and settings.recall < 1
     fits = search_bytes(points, points[:1], settings) < USABLE_SHARE * allowed_bytes()
     if not (is_worth_it and fits and settings.device == "cpu" and settings.shard_size is None):
@@ -97,7 +119,7 @@ def _needs_shards(
 def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
     """The number of each point's leaf in one tree, as int32."""
     require_device(settings.device)
-    check_shapes([points])
+    check_shapes([points := as_dense(points)])
     points, _, metric = reduced(points, None, settings.metric)
     with Workers(settings.threads) as workers:
         plain = replace(settings, number_neighbors=1, metric=metric)

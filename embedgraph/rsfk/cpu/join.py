@@ -18,6 +18,7 @@ from embedgraph.rsfk.cpu.tile import PANEL, ROWS, Panels, four_from, make_panels
 from embedgraph.rsfk.lists import insert, insert_shared, limit_of
 
 NEVER = -1  # A limit that no distance is under.
+ROWS_PER_MASK = 64 // PANEL
 UNSHARED = np.empty(0, np.int32)
 
 # Whose lists a join feeds.
@@ -82,6 +83,21 @@ def _has_hits(query_set: Space, four: tuple[int, ...], panel: int, buffer: TileB
 
 
 @inline
+def _hits(buffer: TileBuffer, panel: int, first_row: int) -> int:
+    """A bit for each pair in some rows of the tile that is under either of its limits.
+
+    One loop over the bits of several rows mispredicts fewer branches than a loop for each.
+    """
+    limits = load(buffer.limits, panel * PANEL, PANEL)
+    hits = 0
+    for r in range(ROWS_PER_MASK):
+        row = first_row + r
+        is_under = load(buffer.tile, row, PANEL) < maximum(limits, buffer.row_limits[row])
+        hits |= simd.bits(is_under) << r * PANEL
+    return hits
+
+
+@inline
 def _join_block(
     query_set: Space,
     query_ids: np.ndarray,
@@ -111,23 +127,22 @@ def _join_block(
         for panel in range(first_panel, (len(members) + PANEL - 1) // PANEL):
             if not _has_hits(query_set, four, panel, buffer):
                 continue
-            start = panel * PANEL
-            for r in range(min(ROWS, len(query_ids) - i)):
-                u = query_ids[unsigned(i + r)]
-                limits = maximum(load(buffer.limits, start, PANEL), buffer.row_limits[r])
-                hits = simd.bits(load(buffer.tile, r, PANEL) < limits)
-                hits &= (1 << min(len(members) - start, PANEL)) - 1
-                if mode == WITHIN:
-                    hits &= -1 << min(max(i + r + 1 - first - start, 0), PANEL)
+            for first_row in range(0, ROWS, ROWS_PER_MASK):
+                hits = _hits(buffer, panel, first_row)
                 while hits:
-                    lane = unsigned(simd.lowest_bit(hits))
+                    place = simd.lowest_bit(hits)
                     hits &= hits - 1
-                    j = unsigned(start) + lane
-                    int_distance = buffer.tile[unsigned(r), lane]
-                    v = members[j]
+                    r = first_row + place // PANEL
+                    lane = place % PANEL
+                    j = panel * PANEL + lane
+                    if j >= len(members) or i + r > last or (mode == WITHIN and first + j <= i + r):
+                        continue
+                    int_distance = buffer.tile[unsigned(r), unsigned(lane)]
+                    u = query_ids[unsigned(i + r)]
+                    v = members[unsigned(j)]
                     if int_distance < buffer.row_limits[r] and not (mode == AMONG and u == v):
                         buffer.row_limits[r] = _offer(lists, shared_limits, u, int_distance, v)
-                    if int_distance < buffer.limits[j]:
+                    if int_distance < buffer.limits[unsigned(j)]:
                         buffer.limits[j] = _offer(lists, shared_limits, v, int_distance, u)
 
 
