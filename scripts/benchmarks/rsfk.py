@@ -81,7 +81,7 @@ def peers() -> None:
     write_data()
     title = "Each peer, then ours asked for the peer's recall"
     heading(title, "Points", "K", "Peer", "Seconds", "Recall", "Our seconds", "Our recall", "Ratio")
-    for path, neighbors, programs, *queries in [
+    rows: list[tuple[Any, ...]] = [
         *((str(path), 16, ("pynndescent",)) for path in embeddings()),
         ("fashion.npy", 15, ("pynndescent", "hnsw", "ivf")),
         ("patches.npy", 32, ("pynndescent",)),
@@ -90,7 +90,8 @@ def peers() -> None:
         ("clustered-3.npy", 16, ("cKDTree",)),
         ("tf-idf.npz", 16, ("pynndescent",)),
         ("patches.npy", 10, ("ivf", "hnsw"), "queries.npy"),
-    ]:
+    ]
+    for path, neighbors, programs, *queries in rows:
         for program in programs:
             theirs = search(program, path, neighbors, 1, *queries)
             wanted = min(math.ceil(1000 * theirs["recall"]) / 1000, 1)

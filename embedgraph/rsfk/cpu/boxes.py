@@ -23,7 +23,7 @@ from embedgraph.rsfk.lists import limit_of
 
 SMALLEST_CELL = 48  # The most points in a cell, unless the lists are long.
 POINTS_PER_TASK = 2**13
-CELLS_TO_TRY = 64
+CELLS_TO_TRY = 24
 ROUNDING = 1 - 1e-6  # A box's distance is lowered by more than rounding can have raised it.
 FIRST, SECOND = 2, 3  # The columns of a node that hold its children.
 

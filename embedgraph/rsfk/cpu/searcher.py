@@ -26,6 +26,7 @@ ENTRIES_PER_SLICE = 2**17
 NO_RENUMBERING = np.empty(0, np.uint32)
 FEWEST_WORDS_FOR_BYTES = 24  # In shorter rows the products are not most of the work.
 MOST_BOXED_DIMENSIONS = 16
+BOXED_PAIR_COST = 3  # Small cells fill their tiles less well than large ones.
 ARRANGED_LEAVES = 32, 128
 WIDEST_ARRANGED_ROW = 1024  # Bytes. Wider rows are fetched as quickly from anywhere.
 
@@ -129,7 +130,7 @@ class Searcher(Backend):
         boxes = make_boxes(spaces[0], orders[0], cuts[0][0])
         steps = self.steps(spaces[0], spaces[-1], length)
         search = BoxSearch(steps, orders, boxes, cuts[-1][0])
-        if not search.stays_within(budget / _pair_cost(spaces[0])):
+        if not search.stays_within(budget / (BOXED_PAIR_COST * _pair_cost(spaces[0]))):
             return None
         search.run(progress)
         self.give_up_codes()

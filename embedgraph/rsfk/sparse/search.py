@@ -21,9 +21,9 @@ from embedgraph.rsfk.settings import SearchSettings
 from embedgraph.rsfk.sparse.reference import sparse_recalls
 from embedgraph.rsfk.sparse.rows import Rows, checked_matrices, rows_of
 
-BLOCK = 2**14  # Points whose sums stay in the second-level cache.
+BLOCK = 2**12  # Points whose sums stay in the first-level cache.
 LANES = 16
-QUERIES_PER_TASK = 512
+QUERIES_PER_TASK = 2048
 BYTES_PER_VALUE = 56  # In the input, its copies and the index.
 # Products cannot tell apart squared distances under this share of the query's squared length.
 RESOLUTION = 1e-9
