@@ -17,6 +17,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.metrics.recall import score_recall
 from embedgraph.rsfk.cpu.centres import Centres, nearest_cells, ranks_of
 from embedgraph.rsfk.cpu.searcher import Searcher
+from embedgraph.rsfk.cpu.steps import Steps
 from embedgraph.rsfk.planner import reaches
 
 PACKINGS = [simd.PAIRS, simd.BYTES, simd.SMALL_BYTES]
@@ -119,6 +120,23 @@ def test_ties_and_repeats_give_the_same_result_on_any_threads(rng):
     assert runs[0].work.startswith("probing")
     assert len({run.ids.tobytes() for run in runs}) == 1
     assert checked_recall(runs[0], points, step=41) >= 0.988
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 40])
+def test_few_distinct_points_do_not_turn_the_search_quadratic(distinct, rng, monkeypatch):
+    monkeypatch.setattr("embedgraph.rsfk.driver._Search._exact", None)
+    joined = []
+    original = Steps.join
+
+    def join(steps, query_ids, members, leaves, *rest, **more):
+        joined.append((leaves[:, 1] - leaves[:, 0]) @ (leaves[:, 3] - leaves[:, 2]))
+        original(steps, query_ids, members, leaves, *rest, **more)
+
+    monkeypatch.setattr(Steps, "join", join)
+    points = rng.normal(size=(distinct, 24)).astype("f4")[rng.integers(distinct, size=100_000)]
+    found = search(points, number_neighbors=10)
+    assert (points[found.ids[::50]] == points[::50, None]).all()
+    assert sum(joined) < 0.02 * len(points) ** 2
 
 
 def few_dimensions(name, rng):

@@ -41,6 +41,9 @@ class CellPlanner(Planner):
     def work_to(self, target: float) -> bool:
         self.cells.join_homes()
         self.spent += self.costs.cells(self.steps.count)
+        if self.cells.cell_count == 1:  # The points are all equal, or nearly all.
+            self.done = self.all_pairs
+            self.measure()
         plan = self._plan(self._lists())
         exploring = USUAL_CANDIDATES * self.steps.length * self.costs.candidate
         if self.may_explore and self._cost(plan) > 3 * exploring and plan != self.all_pairs:

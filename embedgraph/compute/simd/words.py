@@ -21,7 +21,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from embedgraph.compute.simd.processor import FEATURES, REGISTER_WORDS
+from embedgraph.compute.simd.processor import FEATURES
 from embedgraph.compute.simd.vector_type import (
     INT32,
     arithmetic,
@@ -114,7 +114,7 @@ def _add_small_bytes(builder: Any, sums: Any, stored: Any, centred: Any) -> Any:
         return call_llvm(builder, name, halves, *(_viewed(builder, x, 8) for x in words))
 
     if "avx2" in FEATURES and sums.type.count >= 8:
-        width = min(sums.type.count, REGISTER_WORDS)
+        width = min(sums.type.count, 16 if "avx512bw" in FEATURES else 8)
         products = _by_register(builder, pmaddubsw, width, stored, centred)
     else:
         products = _byte_products(builder, stored, centred, 16)

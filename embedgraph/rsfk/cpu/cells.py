@@ -5,7 +5,7 @@ point probes the other's cell.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -44,8 +44,9 @@ class Cells:
     ) -> None:
         """`homes` are those of an earlier search of these points, in any form, if there was one."""
         rng = np.random.default_rng(key)
+        wanted = cell_count(len(base.rows), length)
         if homes is None:
-            self.centres = fit_centres(base, cell_count(len(base.rows), length), rng, workers)
+            self.centres = fit_centres(base, wanted, rng, workers)
             self.homes = homes_of(base, self.centres, workers)
         else:
             is_used = np.bincount(homes) > 0
@@ -53,7 +54,9 @@ class Cells:
             self.homes = (np.cumsum(is_used) - 1).astype(np.uint16)[homes]
         self.count = len(self.centres.rows)
         order = np.argsort(self.homes, kind="stable").astype(np.uint32)
-        spares = _spare_copies(base, order, np.bincount(self.homes), 2 * length, rng)
+        runs = np.split(order, np.bincount(self.homes).cumsum())
+        crowded = (run for run in runs if len(run) > CROWDED * len(order) / wanted)
+        spares = [group for run in crowded for group in _spare_copies(base, run, 2 * length, rng)]
         is_probed = np.ones(len(order), bool)
         is_probed[np.concatenate([order[:0], *spares])] = False
         probed = order[is_probed[order]]
@@ -69,24 +72,15 @@ class Cells:
 
 
 def _spare_copies(
-    base: Space, order: np.ndarray, sizes: np.ndarray, kept: int, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Groups of at least `kept` equal points, each with as many again that are in no group."""
-    groups: list[np.ndarray] = []
-    ends = np.cumsum(sizes)
-    for cell in np.flatnonzero(sizes > CROWDED * max(sizes.mean(), kept)):
-        members = order[ends[cell] - sizes[cell] : ends[cell]]
-        hashes = np.empty(len(members), np.int64)
-        _hash(base.rows, members, rng.integers(2**62, size=base.rows.shape[1:]), hashes)
-        by_hash = np.argsort(hashes, kind="stable")
-        _, starts, counts = np.unique(hashes[by_hash], return_index=True, return_counts=True)
-        for start, count in zip(
-            starts[counts >= 2 * kept], counts[counts >= 2 * kept], strict=True
-        ):
-            groups += np.array_split(
-                members[by_hash[start + kept : start + count]], count // kept - 1
-            )
-    return groups
+    base: Space, members: np.ndarray, kept: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Yield groups of at least `kept` equal points. Of each point, so many copies are in none."""
+    hashes = np.empty(len(members), np.int64)
+    _hash(base.rows, members, rng.integers(2**62, size=base.rows.shape[1:]), hashes)
+    by_hash = np.argsort(hashes, kind="stable")
+    _, starts, counts = np.unique(hashes[by_hash], return_index=True, return_counts=True)
+    for start, count in np.column_stack([starts, counts])[counts >= 2 * kept]:
+        yield from np.array_split(members[by_hash[start + kept : start + count]], count // kept - 1)
 
 
 @kernel
