@@ -29,7 +29,7 @@ def report(job: Job, form: TableFormat) -> None:
         if len(ids) != asking.count:
             raise EmbedgraphError(
                 f"{job.neighbors}: has {len(ids)} rows, but {asking.path} has "
-                f"{asking.count}; give its own neighbours"
+                f"{asking.count}; give its own neighbours, or their --queries"
             )
         recall = score_recall(
             points.values,

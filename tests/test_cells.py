@@ -208,6 +208,13 @@ def test_the_command_reaches_the_recall_for_dot_and_correlation(metric, rng):
     assert np.mean(listed <= np.sort(exact)[:, [9]]) >= 0.985
 
 
+def test_dot_with_only_the_point_itself_searches_nothing(rng):
+    points = rng.normal(size=(50, 4))
+    found = search(points, metric="dot", number_neighbors=1)
+    assert (found.ids.ravel().tolist(), found.measured.sample_size) == (list(range(50)), 0)
+    np.testing.assert_allclose(found.distances.ravel(), -np.square(points).sum(axis=1), 1e-6)
+
+
 def test_a_row_without_a_correlation_is_refused_by_its_row(rng):
     points = rng.normal(size=(50, 4))
     points[7] = 3
@@ -221,7 +228,7 @@ def test_the_transformer_makes_its_cells_once(way, rng, monkeypatch):
     model = RSFKTransformer(n_neighbors=10, metric="l2")
     getattr(model, way)(points)
     model = pickle.loads(pickle.dumps(model))
-    monkeypatch.setattr("embedgraph.rsfk.cpu.cells.fit_centres", None)
+    monkeypatch.setattr("embedgraph.rsfk.cpu.cells.cluster_sample", None)
     monkeypatch.setattr("embedgraph.rsfk.driver._Search._exact", None)
     for asked in queries, None:
         distances, ids = model.kneighbors(asked)
@@ -231,6 +238,18 @@ def test_the_transformer_makes_its_cells_once(way, rng, monkeypatch):
         np.testing.assert_allclose(distances[:500], np.take_along_axis(exact, ids[:500], 1), 1e-5)
         assert np.mean(distances[:500] <= np.sort(exact)[:, [9]] * (1 + 1e-5)) >= 0.985
     assert model.transform(queries).nnz == 11 * len(queries)
+
+
+def test_kept_cells_have_the_centres_that_their_points_chose(rng):
+    points = rng.poisson(rng.lognormal(size=(5000, 1)) * np.ones(30)).astype("f4")
+    with Workers(2) as workers:
+        first, later = (
+            Searcher(points, asked, "euclidean", workers) for asked in (None, points[:9])
+        )
+        first.arrange_in_cells(16, 0)
+        later.grouping = first.grouping
+        later.arrange_in_cells(16, 1)
+    np.testing.assert_array_equal(first.cells.centres.rows, later.cells.centres.rows)
 
 
 def test_kneighbors_matches_scikit_learn(rng):

@@ -22,7 +22,7 @@ CASES = {
     "line -output edg": "line -output edges.tsv ",
     "line -preset ": "line -preset quality ",
     "line -preset=": "line -preset=quality ",
-    "rsfk-knn -metric=co": "rsfk-knn -metric=cosine ",
+    "rsfk-knn -metric=cos": "rsfk-knn -metric=cosine ",
     "rsfk-knn -output-n": "rsfk-knn -output-neighbors ",
     "evaluate pl": "evaluate plot ",
     "evaluate plot": "evaluate plot ",

@@ -24,6 +24,8 @@ from embedgraph.compute.simd.vector_type import COMPARISONS, INSTRUCTIONS, opera
 
 pytestmark = pytest.mark.filterwarnings("ignore:(overflow|invalid value|divide by):RuntimeWarning")
 
+UNPACKED = simd.UNPACKED  # A global is known at compile time, and an attribute is not.
+
 # Like `@kernel`, but without the disk cache, which does not notice edits to this file.
 uncached_kernel = numba.njit(**OPTIONS)
 
@@ -108,10 +110,12 @@ def assert_identical(found, expected):
 
 
 def test_every_exported_name_is_tested():
-    nodes = ast.walk(ast.parse(Path(__file__).read_text()))
+    files = Path(__file__), Path(__file__).with_name("test_words.py")
+    nodes = ast.walk(ast.parse("".join(file.read_text() for file in files)))
     attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
     used = {node.attr for node in attributes if ast.unparse(node.value) == "simd"}
-    assert set(simd.__all__) - used == {"Vector"}  # An alias for annotations, with no behaviour.
+    # An alias for annotations and two facts about the processor, which have no behaviour.
+    assert set(simd.__all__) - used == {"Vector", "FASTEST_BYTES", "REGISTER_WORDS"}
 
 
 def test_every_operator_is_tested():
@@ -163,7 +167,7 @@ def test_total_and_greatest_use_every_lane(dtype, lanes, rng):
 @uncached_kernel
 def _float_operations(left, right, addend, lanes, out, leading):
     x, y, z = simd.load(left, 0, lanes), simd.load(right, 0, lanes), simd.load(addend, 0, lanes)
-    results = x / y, simd.sqrt(x), simd.rint(x), simd.add_word_products(z, x, y, simd.UNPACKED)
+    results = x / y, simd.sqrt(x), simd.rint(x), simd.add_word_products(z, x, y, UNPACKED)
     for row, result in enumerate((*results, simd.multiply_add(x, y, z))):
         simd.store(out, row, result)
     simd.store(leading, 0, simd.leading_bits(x))

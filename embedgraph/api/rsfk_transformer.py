@@ -25,7 +25,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     """Stands in for `KNeighborsTransformer`. After `fit_transform`, `recall_` is the recall.
 
     As there, a row of distances holds one entry more than `n_neighbors`: the point itself.
-    `homes_` is the index: each point's cell, or None where cells would not help.
+    `grouping_` is the index: the points' cells, or None where cells would not help.
     """
 
     mode: str = "distance"
@@ -47,7 +47,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def fit(self, X: Any, y: None = None) -> Self:
         self._keep(X)
         if self.client is None:
-            self.homes_ = group_points(self.points_, self._settings(self.n_neighbors))
+            self.grouping_ = group_points(self.points_, self._settings(self.n_neighbors))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -59,7 +59,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self._keep(X)
         found = self._search(None, self._row_length(), measures_recall=True)
         self.recall_ = found.recall
-        self.homes_ = found.homes
+        self.grouping_ = found.grouping
         return self._graph(found)
 
     def kneighbors(
@@ -80,7 +80,7 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         check_range("n_neighbors", self.n_neighbors, 1, MAX_NEIGHBORS - (self.mode == "distance"))
         self.points_ = as_points(validate_data(self, X, accept_sparse="csr"))
         self.n_samples_fit_ = self._n_features_out = self.points_.shape[0]
-        self.homes_ = None
+        self.grouping_ = None
 
     def _queries(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -113,14 +113,14 @@ class RSFKTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         measures_recall: bool = False,
     ) -> Neighbors:
         settings = self._settings(count, include_self)
-        homes = getattr(self, "homes_", None)  # Pickles of format 1 hold none.
+        grouping = getattr(self, "grouping_", None)  # Pickles of format 1 hold none.
         with open_cluster(self.client, self.scratch, settings) as cluster:
             return run(
                 self.points_,
                 settings,
                 queries,
                 cluster,
-                homes=homes,
+                grouping=grouping,
                 measures_recall=measures_recall,
             )
 

@@ -133,6 +133,11 @@ def read_neighbors(path: str, names: Names | None, count: int) -> np.ndarray:
         and ids.max() < count
     ):
         return ids
+    if names is not None and len(names.unique()) < len(names):
+        raise EmbedgraphError(
+            f"{path}: lists names, but several points have the same name; give the neighbours as "
+            "row numbers in a .npy file"
+        )
     table = parse_rows(path, as_lines(path, data.tobytes()), Layout(" ", [], 1))
     texts = concatenated(map(table.required_column, range(len(table.columns))))
     known = pa.concat_arrays([numbered(count) if names is None else names, text_array(["-1"])])

@@ -14,6 +14,7 @@ from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.costs import Costs
 from embedgraph.rsfk.lists import CHUNK, EMPTY
 from embedgraph.rsfk.metric import Geometry
+from embedgraph.rsfk.results import Grouping
 from embedgraph.rsfk.settings import SearchSettings
 
 SPARE_PLACES = 4  # The gap that they open behind the K-th is what makes the proof succeed.
@@ -130,7 +131,7 @@ class Backend(ABC):
 
     geometry: Geometry
     coding: Codes | None
-    homes: np.ndarray | None = None  # Each base point's cell, once that is known.
+    grouping: Grouping | None = None  # Of the base points into cells, once that is known.
     is_coarse = False  # The form is a sketch or bytes, on which no list can be proved.
 
     @property

@@ -137,7 +137,7 @@ class _Search:
             return False
         costs = self.searcher.costs(self.length)
         if self._uses_cells():
-            least = costs.cells(self.count, are_made=self.searcher.homes is not None)
+            least = costs.cells(self.count, are_made=self.searcher.grouping is not None)
         else:
             _, most = self.leaf_sizes
             depth = np.log2(1 + costs.base_count / most)
@@ -198,7 +198,7 @@ class _Search:
         found = self.found
         found.work = planner.summary()
         found.rounds = planner.rounds
-        found.homes = self.searcher.homes
+        found.grouping = self.searcher.grouping
         farthest = self.searcher.write(planner.steps, self.results)
         doubts = self.searcher.doubts(planner.steps.entries_at(self.length - 1), farthest)
         del planner  # Searching again needs the room.

@@ -53,7 +53,7 @@ def _peaks(rows: np.ndarray, is_query: bool) -> np.ndarray:
 def _centred(rows: np.ndarray, is_query: bool) -> np.ndarray:
     peaks = _peaks(rows, is_query)
     if (is_flat := rows.min(axis=1) == rows.max(axis=1)).any():
-        problem = "has one value throughout, so it has no correlation; remove it"
+        problem = "has one value throughout, so it has no direction for correlation; remove it"
         raise RowError(is_query, int(is_flat.argmax()), problem)
     centred = _blank(rows, rows.shape[1])
     for part in _blocks(rows):
@@ -105,7 +105,7 @@ def with_products(
         with np.errstate(over="ignore", invalid="ignore"):
             products = np.einsum("ij,ikj->ik", query_set[part], points[ids[part]], dtype=float)
             order = np.argsort(-products[:, wanted - others :], kind="stable") + wanted - others
-            distances[part] = -products
+            distances[part] = 0 - products
         for table in ids[part], distances[part]:
             table[:, wanted - others :] = np.take_along_axis(table, order, 1)
 

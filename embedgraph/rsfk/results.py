@@ -14,6 +14,9 @@ from embedgraph.rsfk.settings import SearchSettings
 
 # It is told each further share of the work that is done, and the recall so far.
 Progress = Callable[[float, float], object]
+# The points whose means are the cells' centres, the cell of each, and the cell of every point. The
+# means of all points would not do: they move away from the outliers that chose a cell.
+Grouping = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def ignore_progress(share: float, recall: float) -> None:
@@ -34,7 +37,7 @@ class Neighbors:
     work: str = ""  # What an approximate search did. Empty after exact search.
     trees: list[TreeShape] = field(default_factory=list)
     rounds: int = 0  # Of exploring.
-    homes: np.ndarray | None = None  # Each point's cell, which a later search can use again.
+    grouping: Grouping | None = None  # The cells, which a later search can use again.
     measured: Recall = Recall(1.0, 0.0, 0)  # noqa: RUF009  # A list of just the point is right.
 
     @property

@@ -21,7 +21,7 @@ from embedgraph.rsfk.leaves import START
 from embedgraph.rsfk.lists import list_length
 from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.reductions import reduced, with_products
-from embedgraph.rsfk.results import Neighbors, Progress, ignore_progress, with_recall
+from embedgraph.rsfk.results import Grouping, Neighbors, Progress, ignore_progress, with_recall
 from embedgraph.rsfk.samples import TREE
 from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
 from embedgraph.rsfk.shards.driver import search_in_shards
@@ -41,15 +41,14 @@ def run(
     cluster: Cluster | None = None,
     progress: Progress = ignore_progress,
     *,
-    homes: np.ndarray | None = None,
+    grouping: Grouping | None = None,
     measures_recall: bool = True,
 ) -> Neighbors:
     """Find each point's neighbours, or each query's among the points, and measure their recall.
 
     The points and queries may be SciPy's sparse matrices. A search in shards needs a `cluster` for
-    its scratch folder. Without one, a search that is too large for memory is refused. `homes` are
-    from `group_points`, or from an earlier result for the same points and metric, and save making
-    the cells again.
+    its scratch folder. Without one, a search that is too large for memory is refused. A `grouping`
+    from `group_points`, or from an earlier result for these points, saves making the cells again.
     """
     require_device(settings.device)
     if _stays_sparse(points, settings, cluster):
@@ -61,14 +60,15 @@ def run(
     base, asking, metric = reduced(points, queries, settings.metric)
     others = settings.others(queries is not None)
     plain = replace(settings, metric=metric)
-    if (
-        settings.metric == "dot"
-    ):  # A point is a candidate for its own list, and needs a place there.
+    if settings.metric == "dot" and not others:
+        asking = None  # Each list is just its own point.
+    elif settings.metric == "dot":
+        # A point is a candidate for its own list, and needs a place there.
         plain = replace(plain, number_neighbors=others + (queries is None))
     if cluster and _needs_shards(base, asking, plain, cluster):
         found = search_in_shards(make_backend, base, plain, asking, cluster, progress)
     else:
-        found = search(partial(make_backend, homes=homes), base, plain, asking, progress)
+        found = search(partial(make_backend, grouping=grouping), base, plain, asking, progress)
         found = with_recall(found, base, asking, plain) if measures_recall else found
     if settings.metric != "dot":
         return found
@@ -87,8 +87,8 @@ def _stays_sparse(points: Any, settings: SearchSettings, cluster: Cluster | None
     return is_too_wide
 
 
-def group_points(points: np.ndarray, settings: SearchSettings) -> np.ndarray | None:
-    """Each point's cell, for later searches. None if those would not search these cells."""
+def group_points(points: np.ndarray, settings: SearchSettings) -> Grouping | None:
+    """The points' cells, for later searches. None if those would not search these cells."""
     if is_better_sparse(points):
         return None
     points = as_dense(points)
@@ -102,7 +102,7 @@ def group_points(points: np.ndarray, settings: SearchSettings) -> np.ndarray | N
         searcher = Searcher(base, None, metric, workers)
         if searcher.has_cells:
             searcher.arrange_in_cells(list_length(settings.number_neighbors), settings.seed)
-    return searcher.homes
+    return searcher.grouping
 
 
 def _needs_shards(
@@ -139,10 +139,10 @@ def make_backend(
     queries: np.ndarray | None,
     settings: SearchSettings,
     workers: Workers,
-    homes: np.ndarray | None = None,
+    grouping: Grouping | None = None,
 ) -> Backend:
     if settings.device == "cuda":
         return CudaSearcher(points, queries, settings.metric, workers, settings.number_neighbors)
     searcher = Searcher(points, queries, settings.metric, workers)
-    searcher.homes = homes
+    searcher.grouping = grouping
     return searcher

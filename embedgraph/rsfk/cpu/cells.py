@@ -14,10 +14,11 @@ from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.cpu import join
 from embedgraph.rsfk.cpu.centres import MOST_CELLS, Centres, nearest_cells, ranks_of
-from embedgraph.rsfk.cpu.kmeans import fit_centres, homes_of, means, neighboring_cells
+from embedgraph.rsfk.cpu.kmeans import cluster_sample, homes_of, means, neighboring_cells
 from embedgraph.rsfk.cpu.space import Space
 from embedgraph.rsfk.cpu.steps import Steps
 from embedgraph.rsfk.lists import shared_limits_of
+from embedgraph.rsfk.results import Grouping
 
 CELLS_PER_ROOT = 3  # Of the number of points.
 LISTS_PER_CELL = 4  # A cell holds on average at least this many times a list's length.
@@ -40,18 +41,15 @@ class Cells:
     """
 
     def __init__(
-        self, base: Space, length: int, key: np.uint64, workers: Workers, homes: np.ndarray | None
+        self, base: Space, length: int, key: np.uint64, workers: Workers, known: Grouping | None
     ) -> None:
-        """`homes` are those of an earlier search of these points, in any form, if there was one."""
+        """`known` is from an earlier search of these points, in any form, if there was one."""
         rng = np.random.default_rng(key)
         wanted = cell_count(len(base.rows), length)
-        if homes is None:
-            self.centres = fit_centres(base, wanted, rng, workers)
-            self.homes = homes_of(base, self.centres, workers)
-        else:
-            is_used = np.bincount(homes) > 0
-            self.centres = means(base, homes, len(is_used))
-            self.homes = (np.cumsum(is_used) - 1).astype(np.uint16)[homes]
+        sample, sample_homes = known[:2] if known else cluster_sample(base, wanted, rng, workers)
+        self.centres = means(base.take(sample), sample_homes, int(sample_homes.max()) + 1)
+        self.homes = known[2] if known else homes_of(base, self.centres, workers)
+        self.grouping = sample, sample_homes, self.homes
         self.count = len(self.centres.rows)
         order = np.argsort(self.homes, kind="stable").astype(np.uint32)
         runs = np.split(order, np.bincount(self.homes).cumsum())

@@ -17,10 +17,16 @@ POINTS_TO_TRY_PIVOTS_ON = 512
 PAIRS_PER_TASK = 2**23
 
 
-def fit_centres(space: Space, count: int, rng: np.random.Generator, workers: Workers) -> Space:
-    """Up to `count` centres, in an order in which near ones mostly come together."""
+def cluster_sample(
+    space: Space, count: int, rng: np.random.Generator, workers: Workers
+) -> tuple[np.ndarray, np.ndarray]:
+    """Group some points into up to `count` cells, whose `means` are the centres.
+
+    Returns their ids and their cells. Near cells mostly have near numbers, and none is empty.
+    """
     size = min(len(space.rows), POINTS_PER_CENTRE * count)
-    sample = space.take(rng.choice(len(space.rows), size, replace=False))
+    ids = rng.choice(len(space.rows), size, replace=False)
+    sample = space.take(ids)
     centres = sample.take(np.arange(count))
     for rounds_left in reversed(range(ROUNDS)):
         homes = _nearest(Centres.all_of(centres), sample, workers)
@@ -28,9 +34,8 @@ def fit_centres(space: Space, count: int, rng: np.random.Generator, workers: Wor
             _even_out(sample, homes, count, rng)
         centres = means(sample, homes, count)
     pivots = centres.take(np.arange(-(-len(centres.rows) // CELLS_PER_PIVOT)))
-    return centres.take(
-        np.argsort(_nearest(Centres.all_of(pivots), centres, workers), kind="stable")
-    )
+    order = np.argsort(_nearest(Centres.all_of(pivots), centres, workers), kind="stable")
+    return ids, np.argsort(order).astype(np.uint16)[np.unique(homes, return_inverse=True)[1]]
 
 
 def homes_of(space: Space, centres: Space, workers: Workers) -> np.ndarray:

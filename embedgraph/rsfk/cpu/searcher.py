@@ -89,9 +89,9 @@ class Searcher(Backend):
 
     def arrange_in_cells(self, length: int, seed: int) -> np.ndarray:
         self.cells = Cells(
-            self.spaces[0], length, stream_key(seed, CELLS), self.workers, self.homes
+            self.spaces[0], length, stream_key(seed, CELLS), self.workers, self.grouping
         )
-        self.homes = self.cells.homes
+        self.grouping = self.cells.grouping
         if len(self.spaces) == 1:
             self._renumber(self.cells.order)
             self.cells.renumber()

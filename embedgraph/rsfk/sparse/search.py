@@ -75,7 +75,8 @@ def search_sparse(
     if settings.number_neighbors > others:
         ids = np.column_stack([np.arange(count), ids])
         keys = np.column_stack([-query_set.squares if is_dot else np.zeros(count), keys])
-    found = Neighbors(ids.astype(np.int32), _distances(keys, settings.metric, unit))
+    # Adding 0 turns a negated zero into a plain one.
+    found = Neighbors(ids.astype(np.int32), _distances(keys + 0.0, settings.metric, unit))
     if others:
         rows = reported_rows(count, others, settings.seed, is_exact=True)
         recalls = sparse_recalls(matrices, settings.metric, rows, found.ids[rows], others)
