@@ -260,7 +260,7 @@ def test_the_published_partition(rng):
 
 
 def test_lists_of_repeated_names_are_not_scored():
-    write("p.csv", "name,x,y\na,0.5,0\na,0.5,1\nb,5.5,5\nb,5.5,6\n")
+    write("p.csv", "name,x,y\na,0.5,0.5\na,0.5,1\nb,5.5,5\nb,5.5,6\n")
     write("n.txt", "a a\na a\nb b\nb b\n")
     told = run("evaluate neighbors --points p.csv --neighbors n.txt", code=1).stderr
     assert "several points have the same name" in told
