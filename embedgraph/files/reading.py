@@ -100,13 +100,13 @@ def map_bytes(path: str, is_plain: Callable[[np.ndarray], bool] = lambda _: Fals
 
     `is_plain` recognises data that is not compressed, although it begins as if it were.
     """
-    # Shards find the file behind an array through numpy's own kind of map.
-    is_mappable = mapped(path) is not None
-    data = (
-        np.asarray(np.memmap(path, mode="r"))
-        if is_mappable
-        else np.frombuffer(_read_raw(path), np.uint8)
-    )
+    data = None
+    with contextlib.suppress(OSError, ValueError):  # `_read_raw` then reports what is wrong.
+        if path != "-" and Path(path).is_file():
+            # Shards find the file behind an array only through numpy's own kind of map.
+            data = np.asarray(np.memmap(path, mode="r"))
+    if data is None:
+        data = np.frombuffer(_read_raw(path), np.uint8)
     if compression_of(data) is None or is_plain(data):
         return data
     require_room_to_parse(path, len(data))
