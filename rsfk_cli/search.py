@@ -36,6 +36,7 @@ def search_file(
             log.info(f"{leaves.max() + 1} leaves.")
             files.write_partition(job.output_partition, leaves, points.names)
         if job.wants_search:
+            _warn_of_unclear_lists(job, points, settings.others(queries is not None))
             with progress_bar(1, "searches", job.verbose) as bar:
                 progress = reporter(bar, "recall: {:.3f}")
                 found = run(
@@ -43,6 +44,20 @@ def search_file(
                 )
             log.info(found.summary())
             _write(job, found, points, queries, settings.others(queries is not None))
+
+
+def _warn_of_unclear_lists(job: Job, points: Points, others: int) -> None:
+    if not others:
+        log.warning("each list holds only its own point; -include-self 0 gives the nearest other.")
+    writes_names = any(
+        path and suffix(path) not in (".npy", ".ivecs", ".npz")
+        for path in (job.output_neighbors, job.output_graph)
+    )
+    if writes_names and points.names is not None and len(points.names.unique()) < points.count:
+        log.warning(
+            f"{job.points}: several points have the same name, so a text output cannot tell them "
+            "apart; .npy and .npz outputs hold row numbers."
+        )
 
 
 def _write(job: Job, found: Neighbors, points: Points, queries: Points | None, others: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from brute_force import checked_recall
 from conftest import run
+from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
@@ -15,7 +16,8 @@ from embedgraph import RSFKTransformer
 from embedgraph.compute import simd
 from embedgraph.compute.threads import Workers
 from embedgraph.metrics.recall import score_recall
-from embedgraph.rsfk.cpu.centres import Centres, nearest_cells, ranks_of
+from embedgraph.rsfk.cpu.centres import Centres, cells_of, gaps_of, nearest_cells, ranks_of
+from embedgraph.rsfk.cpu.kmeans import rank_cells
 from embedgraph.rsfk.cpu.searcher import Searcher
 from embedgraph.rsfk.cpu.steps import Steps
 from embedgraph.rsfk.planner import reaches
@@ -55,7 +57,7 @@ def test_probing_and_exploring_offer_the_pairs_that_numpy_does(
         prober.probe(range(1, 3), prober.cell_count)
         ids = np.arange(steps.count, dtype=np.uint32)
         every = Centres.all_of(prober.cells.centres)
-        probed, _ = nearest_cells(every, query_set, ids, prober.homes, range(3), True)
+        probed = cells_of(nearest_cells(every, query_set, ids, prober.homes, range(3), True))
         visited = np.column_stack([prober.homes, probed])
         offered = (visited[:, :, None] == prober.cells.homes).any(axis=1)
         exact = squared_distances(query_set, base)
@@ -91,7 +93,8 @@ def test_cells_are_ranked_as_numpy_ranks_them(packing, count, rng, monkeypatch):
     ids, homes = np.arange(500, dtype=np.uint32), order[:, 0].astype(np.uint16)
     for ranks in range(1), range(count // 3, count - 1), range(count // 40, count // 20 + 1):
         for skips in 0, 1:
-            cells, _ = nearest_cells(Centres.all_of(centres), space, ids, homes, ranks, bool(skips))
+            every = Centres.all_of(centres)
+            cells = cells_of(nearest_cells(every, space, ids, homes, ranks, bool(skips)))
             np.testing.assert_array_equal(np.sort(cells), np.sort(order[:, skips:][:, ranks]))
     assert (
         ranks_of(centres, space, ids, order[:, count // 2].astype(np.uint16)) == count // 2
@@ -215,11 +218,40 @@ def test_dot_with_only_the_point_itself_searches_nothing(rng):
     np.testing.assert_allclose(found.distances.ravel(), -np.square(points).sum(axis=1), 1e-6)
 
 
-def test_a_row_without_a_correlation_is_refused_by_its_row(rng):
-    points = rng.normal(size=(50, 4))
-    points[7] = 3
-    with pytest.raises(ValueError, match="row 7 of the points has one value throughout"):
-        search(points, metric="correlation", number_neighbors=3)
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize(
+    ("metric", "value", "problem"),
+    [
+        ("correlation", 3, "has one value throughout"),
+        ("cosine", 0, "is all zeros"),
+        ("euclidean", np.nan, "is not finite"),
+        ("dot", np.inf, "is not finite"),
+    ],
+)
+def test_the_first_bad_row_is_named_and_the_rest_are_counted(metric, value, problem, is_sparse):
+    points = np.eye(50, 5000 if is_sparse else 60)
+    points[[7, 8, 49]] = value
+    with pytest.raises(ValueError, match=f"row 7 of the points {problem}.*, and 2 more like it"):
+        search(csr_array(points) if is_sparse else points, metric=metric, number_neighbors=3)
+
+
+def test_the_ranks_kept_from_finding_homes_are_numpys(rng, monkeypatch):
+    with Workers(2) as workers:
+        points = rng.normal(size=(6000, 50))
+        (space,) = searcher_on(points, None, simd.PAIRS, workers, monkeypatch).spaces
+        centres = space.take(np.arange(100))
+        ranked = rank_cells(space, centres, workers)
+    squares = np.sort(every := squared_distances(space, centres))[:, :32]
+    listed = np.take_along_axis(every, cells_of(ranked).astype(int), 1)
+    for gaps in listed - squares[:, :1], gaps_of(ranked):
+        np.testing.assert_allclose(gaps, squares - squares[:, :1], rtol=2**-8)
+
+
+def test_a_few_queries_are_searched_without_coding_the_points(rng, monkeypatch):
+    monkeypatch.setattr("embedgraph.rsfk.cpu.searcher.encode", None)
+    points, queries = rng.normal(size=(30_000, 20)), rng.normal(size=(3, 20))
+    found = search(points, queries=queries, number_neighbors=5)
+    np.testing.assert_array_equal(found.ids, cdist(queries, points).argsort()[:, :5])
 
 
 @pytest.mark.parametrize("way", ["fit", "fit_transform"])

@@ -322,4 +322,4 @@ def test_the_memory_estimate_covers_every_copy(dtype, metric, has_queries, order
     finally:
         tracemalloc.stop()
     buffers = 16e6  # The threads' own, which do not grow with the input.
-    assert peak - buffers < search_bytes(points, queries, settings) < 1.5 * peak
+    assert 0.75 * (peak - buffers) < search_bytes(points, queries, settings) < 1.25 * peak

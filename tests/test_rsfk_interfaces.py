@@ -264,3 +264,17 @@ def test_lists_of_repeated_names_are_not_scored():
     write("n.txt", "a a\na a\nb b\nb b\n")
     told = run("evaluate neighbors --points p.csv --neighbors n.txt", code=1).stderr
     assert "several points have the same name" in told
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("-number-neighbors 2 -output-graph g.tsv", "several points have the same name"),
+        ("-number-neighbors 1 -output-neighbors n.npy", "only its own point"),
+        ("-number-neighbors 2 -output-neighbors n.npy", None),
+    ],
+)
+def test_lists_that_would_mislead_get_a_warning(flags, expected):
+    Path("p.csv").write_text("name,x,y\na,1,2\nb,2,3\na,5,5\nc,7,1\n")
+    log = run("rsfk-knn", "-points", "p.csv", *flags.split()).stderr
+    assert expected in log if expected else "Warning" not in log

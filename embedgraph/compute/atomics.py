@@ -47,13 +47,19 @@ def _yield_processor(_: Any) -> Any:
 
 
 @inline
+def _spin(spins: int) -> int:
+    """Count a turn of a busy wait. After many, let another thread run."""
+    if spins >= SPINS_BEFORE_YIELDING:
+        _yield_processor()
+    return spins + 1
+
+
+@inline
 def wait_for(counters: Any, index: int, value: int) -> None:
-    """Wait until `counters[index]` is at least `value`, spinning at first and then yielding."""
+    """Wait until `counters[index]` is at least `value`."""
     spins = 0
     while _read(counters, index) < value:
-        spins += 1
-        if spins > SPINS_BEFORE_YIELDING:
-            _yield_processor()
+        spins = _spin(spins)
 
 
 @operation
@@ -73,9 +79,7 @@ def lock(values: Any, index: int) -> int:
         value = _exchange(values, index, LOCKED)
         if value != LOCKED:
             return value
-        spins += 1
-        if spins > SPINS_BEFORE_YIELDING:
-            _yield_processor()
+        spins = _spin(spins)
 
 
 @operation

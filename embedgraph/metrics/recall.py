@@ -4,10 +4,10 @@ import numpy as np
 
 from embedgraph.compute.threads import Workers
 from embedgraph.errors import EmbedgraphError
-from embedgraph.rsfk.metric import check_shapes, make_geometry
+from embedgraph.rsfk.metric import make_geometry
 from embedgraph.rsfk.reductions import reduced
 from embedgraph.rsfk.reference import Reference
-from embedgraph.rsfk.sparse.choice import as_dense, is_better_sparse
+from embedgraph.rsfk.sparse.choice import checked_dense, is_better_sparse
 from embedgraph.rsfk.sparse.reference import sparse_recalls
 from embedgraph.rsfk.sparse.rows import checked_matrices, rows_of
 
@@ -38,10 +38,7 @@ def score_recall(
         rows_of(matrices, metric)  # Only to refuse what a search would.
         return float(sparse_recalls(matrices, metric, rows, listed, others).mean())
     lists_own_rows = queries is None
-    points = as_dense(points)
-    queries = None if queries is None else as_dense(queries)
-    check_shapes([points] if queries is None else [points, queries])
-    points, queries, metric = reduced(points, queries, metric)
+    points, queries, metric = reduced(*checked_dense(points, queries), metric)
     with Workers(threads) as workers:
         make_geometry(points, queries, metric, workers)  # Only to refuse what a search would.
         reference = Reference(points, queries, metric, rows)

@@ -80,6 +80,7 @@ class CellSteps(Protocol):
 
     cell_count: int
     cell_sizes: np.ndarray
+    probes_ranked: int  # So many probes among all cells are known already, and need no ranking.
     # For each query, by how much its last probe's centre was farther than its home's, squared.
     gaps: np.ndarray
 
@@ -132,7 +133,7 @@ class Backend(ABC):
     geometry: Geometry
     coding: Codes | None
     grouping: Grouping | None = None  # Of the base points into cells, once that is known.
-    is_coarse = False  # The form is a sketch or bytes, on which no list can be proved.
+    unsketched: Self | None = None  # The 16-bit codes behind a sketch or bytes.
 
     @property
     @abstractmethod
@@ -170,6 +171,16 @@ class Backend(ABC):
     @abstractmethod
     def write(self, steps: Any, results: Results) -> np.ndarray:
         """Sort all lists into the results. Returns each one's largest scaled squared distance."""
+
+    @property
+    def width(self) -> int:
+        """How many numbers a point has in the present form."""
+        return self.geometry.sets[0].shape[1]
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the form is a sketch or bytes, on which no list can be proved."""
+        return self.unsketched is not None
 
     def give_up_codes(self) -> None:
         """From now on, search the points as they are."""

@@ -44,12 +44,12 @@ class CellPlanner(Planner):
         if self.cells.cell_count == 1:  # The points are all equal, or nearly all.
             self.done = self.all_pairs
             self.measure()
-        plan = self._plan(self._lists())
+        plan = self._plan(self.sample_lists())
         exploring = USUAL_CANDIDATES * self.steps.length * self.costs.candidate
         if self.may_explore and self._cost(plan) > 3 * exploring and plan != self.all_pairs:
             self._explore_if_it_pays(plan)
         while not self.done.probes or (self.miss > 1 - target and self.done != self.all_pairs):
-            plan = self._plan(self._lists())
+            plan = self._plan(self.sample_lists())
             # All pairs on this form cost as much as exact search, unless the form is a coarse one.
             if plan == self.all_pairs and not self.searcher.is_coarse:
                 return False
@@ -59,9 +59,6 @@ class CellPlanner(Planner):
                 self.help_all()
         return self.miss <= 1 - target
 
-    def _lists(self) -> np.ndarray:
-        return self.steps.lists_of(self.truth.query_ids)
-
     def _ranks(self, plan: Probing) -> range:
         """The ranks left to probe. Among more cells the ranks are others, so all are left."""
         return range(self.done.probes * (plan.width == self.done.width), plan.probes)
@@ -70,7 +67,12 @@ class CellPlanner(Planner):
         if plan == self.all_pairs:
             return ALL_PAIRS_WORTH * self.costs.exact()
         probes = len(self._ranks(plan))
-        return (plan.width + probes * self.cell_size) * self.costs.pair if probes else 0.0
+        return (self._ranking(plan) + probes * self.cell_size) * self.costs.pair if probes else 0.0
+
+    def _ranking(self, plan: Probing) -> int:
+        """How many centres each row is compared with, to choose its probes."""
+        is_known = plan.width == self.cells.cell_count and plan.probes <= self.cells.probes_ranked
+        return 0 if is_known else plan.width
 
     def _plan(self, lists: np.ndarray) -> Probing:
         """The cheapest probing that would bring these lists of the sample to the target."""
@@ -121,10 +123,11 @@ class CellPlanner(Planner):
         while True:
             stage = self.done.probes + math.ceil(STAGE_SHARE * (plan.probes - self.done.probes))
             saving = (plan.probes - stage) * self.cell_size
-            is_last = self.done.probes and saving < STAGE_SAVING * (plan.width + self.cell_size)
+            overhead = self._ranking(plan) + self.cell_size
+            is_last = self.done.probes and saving < STAGE_SAVING * overhead
             probes = plan.probes if is_last else stage
             self._probe(Probing(probes, plan.width), probes / plan.probes)
-            staying = Exploring(np.empty(0), self._lists(), self.miss, 0.0)
+            staying = Exploring(np.empty(0), self.sample_lists(), self.miss, 0.0)
             best = self.best_way([staying, *self.ways_to_explore()])
             plan = self._plan(best.lists)
             if best is staying or plan == self.all_pairs:

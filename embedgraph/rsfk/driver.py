@@ -29,6 +29,7 @@ from embedgraph.rsfk.truth import Truth
 FEWEST_TREES_WORTH_TRYING = 6
 BOXES_WORTH = 1.5  # Times the cost of cells, since boxes are exact and need no samples.
 FEW_ROWS = 1024  # So few are quicker to search exactly than to plan for.
+FEWEST_QUERIES_TO_CODE = 32  # For fewer, coding the points takes longer than the search saves.
 ROWS_FOR_A_COARSE_FORM = 1 / 16  # For each point.
 DOUBTS_AT_ONCE = 2**15
 ROWS_TO_TRY_CODES_ON = 64
@@ -85,7 +86,7 @@ class _Search:
         has_few_rows = self.count < ROWS_FOR_A_COARSE_FORM * len(points)
         self.coarsest = max(coarsest, Form.CODES) if has_few_rows else coarsest
         self.searcher = self.unsketched = make_backend(points, queries, settings, workers)
-        if coarsest == Form.POINTS:
+        if coarsest == Form.POINTS or (self.has_queries and self.count < FEWEST_QUERIES_TO_CODE):
             self.searcher.give_up_codes()
         settings.check_count(len(points), self.has_queries)
         self.length = list_length(self.others + bool(self.searcher.error))

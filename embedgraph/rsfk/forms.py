@@ -9,7 +9,6 @@ import numpy as np
 from embedgraph.compute.memory import round_up
 from embedgraph.rsfk.audit import FIRST_BAND, Audit, most_missed
 from embedgraph.rsfk.backend import Backend
-from embedgraph.rsfk.cpu.sketch import LONGEST_SKETCH_LIST
 from embedgraph.rsfk.lists import CHUNK
 from embedgraph.rsfk.recall import miss_bound
 from embedgraph.rsfk.settings import SearchSettings
@@ -23,7 +22,10 @@ CODE_LOSS_ALLOWED, SKETCH_LOSS_ALLOWED = 0.4, 0.55
 HARMLESS_DOUBT = 1e-3
 COARSE_ROWS_PER_BAND = 8  # A group that a form cannot resolve loses so much that few rows show it.
 MOST_UNPROVED_SHARE = 0.3
-LONGEST_BYTE_LIST = 1.5  # Times the length without bytes. Longer lists would eat up their gain.
+LONGEST_SKETCH_LIST = 4  # In multiples of the usual length.
+# A list may grow by a place for so many numbers of a row, since a coarser form saves more on wide
+# rows, and by a share of its own length. Both also keep the memory within `footprint`'s estimate.
+NUMBERS_PER_PLACE, MOST_GROWTH = 8, 1 / 3
 
 
 class Form(IntEnum):
@@ -53,6 +55,12 @@ class Choice(NamedTuple):
     scanned: np.ndarray  # The sample's complete lists in that form, and a little longer.
 
 
+def _longest_list(choice: Choice) -> int:
+    """The longest list with which a coarser form than this one would still pay."""
+    places = (1 + MOST_GROWTH) * choice.length + choice.searcher.width / NUMBERS_PER_PLACE
+    return round_up(int(places), CHUNK)
+
+
 def cheapest_form(
     first: Choice, truth: Truth, settings: SearchSettings, coarsest: Form, by_cells: bool
 ) -> Choice:
@@ -74,7 +82,7 @@ def cheapest_form(
 
     searcher, length, scanned = choice = first
     if coarsest == Form.SKETCH:
-        longest = length * LONGEST_SKETCH_LIST
+        longest = min(_longest_list(first), LONGEST_SKETCH_LIST * length)
         choice = tried(searcher.sketched(settings.seed), length, longest) or choice
     if (
         choice is first
@@ -83,7 +91,7 @@ def cheapest_form(
     ):
         _give_up_codes(searcher)
     elif coarsest == Form.SKETCH and by_cells:
-        longest = round_up(int(LONGEST_BYTE_LIST * choice.length), CHUNK)
+        longest = min(_longest_list(first), _longest_list(choice))
         choice = tried(choice.searcher.in_bytes(), choice.length, longest) or choice
     return choice
 

@@ -24,6 +24,7 @@ FLOAT64_PEAKS = 1e-50, 1e150
 WIDEST_RANGE = 1e200  # Of the greatest value over a typical one. No scale serves a wider range.
 VALUES_PER_BLOCK = 2**21
 SAMPLE_ROWS = 256
+NOT_FINITE = "is not finite; mend it or remove it"
 
 
 class RowError(EmbedgraphError):
@@ -39,6 +40,18 @@ class RowError(EmbedgraphError):
     def message(self) -> Message:
         rows = "queries" if self.is_query else "points"
         return Message(f"row {self.row} of the {rows} {self.problem}")
+
+
+def refuse_rows(is_bad: np.ndarray, is_query: bool, problem: str) -> None:
+    """Name the first bad row, and count the others, so that one visit to the file mends all."""
+    if count := int(is_bad.sum()):
+        others = f", and {count - 1:,} more like it" * (count > 1)
+        raise RowError(is_query, int(is_bad.argmax()), problem + others)
+
+
+def without_direction(metric: str) -> str:
+    kind = "is all zeros" if metric == "cosine" else "has one value throughout"
+    return f"{kind}, so it has no direction for {metric}; remove it"
 
 
 class Geometry(NamedTuple):
@@ -113,16 +126,16 @@ def make_geometry(
     return Geometry(metric, [_read_only(rows / unit) for rows in sets], np.float64, unit=unit)
 
 
-def check_shapes(sets: list[np.ndarray]) -> None:
+def check_shapes(sets: list[np.ndarray], widest: int = MAX_DIMENSION) -> None:
     for rows in sets:
-        if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiub":
+        if rows.ndim != 2 or not all(rows.shape) or rows.dtype.kind not in "fiub":
             raise EmbedgraphError(
                 f"points must be a matrix of real numbers, not {rows.dtype} of shape {rows.shape}"
             )
-        if len(rows) > MAX_NODES or rows.shape[1] > MAX_DIMENSION:
+        if rows.shape[0] > MAX_NODES or rows.shape[1] > widest:
             raise EmbedgraphError(
                 f"the shape {rows.shape} is past the limit of {MAX_NODES:,} points of "
-                f"{MAX_DIMENSION} numbers"
+                f"{widest} numbers"
             )
     if sets[0].shape[1] != sets[-1].shape[1]:
         raise EmbedgraphError(
@@ -201,10 +214,9 @@ def _checked_magnitudes(rows: np.ndarray, is_query: bool, workers: Workers) -> t
         return 1.0, 255.0
     parts = _blocks(rows, workers)
     found = list(workers.map(lambda part: _magnitudes(rows[part].ravel()), parts))
-    for part, (_, peak) in zip(parts, found, strict=True):
-        if not peak < np.inf:
-            row = part.start + int(np.isfinite(rows[part]).all(axis=1).argmin())
-            raise RowError(is_query, row, "is not finite; mend it or remove it")
+    if not all(peak < np.inf for _, peak in found):
+        is_finite = np.concatenate([np.isfinite(rows[part]).all(axis=1) for part in parts])
+        refuse_rows(~is_finite, is_query, NOT_FINITE)
     return min(least for least, _ in found), max(peak for _, peak in found)
 
 
@@ -241,9 +253,7 @@ def _check_range(sets: list[np.ndarray], peak: float) -> None:
 def _inverse_lengths(rows: np.ndarray, is_query: bool, workers: Workers) -> np.ndarray:
     inverses = np.empty(len(rows))
     workers.run(lambda part: _invert_lengths(rows[part], inverses[part]), _blocks(rows, workers))
-    if not (is_sound := inverses < np.inf).all():
-        problem = "is all zeros, so it has no direction for cosine; remove it"
-        raise RowError(is_query, int(is_sound.argmin()), problem)
+    refuse_rows(~(inverses < np.inf), is_query, without_direction("cosine"))
     return inverses
 
 

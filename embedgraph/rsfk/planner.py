@@ -99,9 +99,12 @@ class Planner(ABC):
     def summary(self) -> str:
         """The work done, for the log."""
 
+    def sample_lists(self) -> np.ndarray:
+        return self.steps.lists_of(self.truth.query_ids)
+
     def recalls(self) -> np.ndarray:
         """The recall so far of each row of the sample."""
-        return self.truth.recalls(self.searcher, self.steps.lists_of(self.truth.query_ids))
+        return self.truth.recalls(self.searcher, self.sample_lists())
 
     def miss_of(self, lists: np.ndarray) -> float:
         """The share of neighbours that these lists of the sample miss, as an upper bound."""
@@ -124,7 +127,7 @@ class Planner(ABC):
         )
 
     def measure(self) -> None:
-        self.miss = self.miss_of(self.steps.lists_of(self.truth.query_ids))
+        self.miss = self.miss_of(self.sample_lists())
 
     def ways_to_explore(self) -> list[Exploring]:
         length = self.steps.length

@@ -12,7 +12,7 @@ import numpy as np
 
 from embedgraph.compute.memory import require_memory
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.metric import VALUES_PER_BLOCK, RowError
+from embedgraph.rsfk.metric import NOT_FINITE, VALUES_PER_BLOCK, refuse_rows, without_direction
 from embedgraph.rsfk.results import Neighbors, without_own_ids
 
 
@@ -45,16 +45,13 @@ def _blank(rows: np.ndarray, width: int) -> np.ndarray:
 def _peaks(rows: np.ndarray, is_query: bool) -> np.ndarray:
     """The greatest size of a value in each row, after refusing a row that is not finite."""
     peaks = np.concatenate([np.abs(rows[part], dtype=float).max(axis=1) for part in _blocks(rows)])
-    if not (is_finite := np.isfinite(peaks)).all():
-        raise RowError(is_query, int(is_finite.argmin()), "is not finite; mend it or remove it")
+    refuse_rows(~np.isfinite(peaks), is_query, NOT_FINITE)
     return peaks
 
 
 def _centred(rows: np.ndarray, is_query: bool) -> np.ndarray:
     peaks = _peaks(rows, is_query)
-    if (is_flat := rows.min(axis=1) == rows.max(axis=1)).any():
-        problem = "has one value throughout, so it has no direction for correlation; remove it"
-        raise RowError(is_query, int(is_flat.argmax()), problem)
+    refuse_rows(rows.min(axis=1) == rows.max(axis=1), is_query, without_direction("correlation"))
     centred = _blank(rows, rows.shape[1])
     for part in _blocks(rows):
         block = np.divide(rows[part], peaks[part, None], out=centred[part])

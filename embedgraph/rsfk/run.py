@@ -19,13 +19,12 @@ from embedgraph.rsfk.driver import search
 from embedgraph.rsfk.footprint import search_bytes
 from embedgraph.rsfk.leaves import START
 from embedgraph.rsfk.lists import list_length
-from embedgraph.rsfk.metric import check_shapes
 from embedgraph.rsfk.reductions import reduced, with_products
 from embedgraph.rsfk.results import Grouping, Neighbors, Progress, ignore_progress, with_recall
 from embedgraph.rsfk.samples import TREE
 from embedgraph.rsfk.settings import PARTITION_LEAF, SearchSettings
 from embedgraph.rsfk.shards.driver import search_in_shards
-from embedgraph.rsfk.sparse.choice import as_dense, is_better_sparse, is_too_wide_to_be_dense
+from embedgraph.rsfk.sparse.choice import checked_dense, is_better_sparse, is_too_wide_to_be_dense
 from embedgraph.rsfk.sparse.search import search_sparse
 
 log = logging.getLogger(__name__)
@@ -53,9 +52,7 @@ def run(
     require_device(settings.device)
     if _stays_sparse(points, settings, cluster):
         return search_sparse(points, settings, queries, progress)
-    points = as_dense(points)
-    queries = None if queries is None else as_dense(queries)
-    check_shapes([points] if queries is None else [points, queries])
+    points, queries = checked_dense(points, queries)
     settings.check_count(len(points), queries is not None)
     base, asking, metric = reduced(points, queries, settings.metric)
     others = settings.others(queries is not None)
@@ -91,17 +88,16 @@ def group_points(points: np.ndarray, settings: SearchSettings) -> Grouping | Non
     """The points' cells, for later searches. None if those would not search these cells."""
     if is_better_sparse(points):
         return None
-    points = as_dense(points)
+    points, _ = checked_dense(points)
     is_worth_it = len(points) >= FEWEST_POINTS_TO_GROUP and settings.recall < 1
     fits = search_bytes(points, points[:1], settings) < USABLE_SHARE * allowed_bytes()
     if not (is_worth_it and fits and settings.device == "cpu" and settings.shard_size is None):
         return None
-    check_shapes([points])
     base, _, metric = reduced(points, points[:1], settings.metric)
     with Workers(settings.threads) as workers:
         searcher = Searcher(base, None, metric, workers)
         if searcher.has_cells:
-            searcher.arrange_in_cells(list_length(settings.number_neighbors), settings.seed)
+            searcher.group(list_length(settings.number_neighbors), settings.seed)
     return searcher.grouping
 
 
@@ -119,8 +115,7 @@ def _needs_shards(
 def partition(points: np.ndarray, settings: SearchSettings) -> np.ndarray:
     """The number of each point's leaf in one tree, as int32."""
     require_device(settings.device)
-    check_shapes([points := as_dense(points)])
-    points, _, metric = reduced(points, None, settings.metric)
+    points, _, metric = reduced(*checked_dense(points), settings.metric)
     with Workers(settings.threads) as workers:
         plain = replace(settings, number_neighbors=1, metric=metric)
         searcher = make_backend(points, None, plain, workers)

@@ -89,7 +89,7 @@ def peers() -> None:
         ("uniform-3.npy", 16, ("cKDTree",)),
         ("clustered-3.npy", 16, ("cKDTree",)),
         ("tf-idf.npz", 16, ("pynndescent",)),
-        ("patches.npy", 10, ("ivf", "hnsw"), "queries.npy"),
+        ("patches.npy", 10, ("ivf", "hnsw", "hnsw-512"), "queries.npy"),
     ]
     for path, neighbors, programs, *queries in rows:
         for program in programs:

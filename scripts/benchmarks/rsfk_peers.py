@@ -74,6 +74,7 @@ PROGRAMS: dict[str, Callable[..., Search]] = {
     "cKDTree": kd_tree,
     "ivf": partial(with_faiss, "IVF{},Flat", "nprobe=8"),
     "hnsw": partial(with_faiss, "HNSW16", "efSearch=32"),
+    "hnsw-512": partial(with_faiss, "HNSW16", "efSearch=512"),
     "exact": partial(with_faiss, "Flat", ""),
 }
 

@@ -13,8 +13,15 @@ import numpy as np
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
 from embedgraph.rsfk.cpu import join
-from embedgraph.rsfk.cpu.centres import MOST_CELLS, Centres, nearest_cells, ranks_of
-from embedgraph.rsfk.cpu.kmeans import cluster_sample, homes_of, means, neighboring_cells
+from embedgraph.rsfk.cpu.centres import (
+    MOST_CELLS,
+    Centres,
+    cells_of,
+    gaps_of,
+    nearest_cells,
+    ranks_of,
+)
+from embedgraph.rsfk.cpu.kmeans import cluster_sample, means, neighboring_cells, rank_cells
 from embedgraph.rsfk.cpu.space import Space
 from embedgraph.rsfk.cpu.steps import Steps
 from embedgraph.rsfk.lists import shared_limits_of
@@ -38,6 +45,7 @@ class Cells:
 
     `order` lists them cell by cell, between `bounds`. Where many points are equal, a few stand for
     them all. The rest come last in `order`, in the runs `spare`, and nobody probes them.
+    `ranked` is as `rank_cells` gives it.
     """
 
     def __init__(
@@ -48,7 +56,8 @@ class Cells:
         wanted = cell_count(len(base.rows), length)
         sample, sample_homes = known[:2] if known else cluster_sample(base, wanted, rng, workers)
         self.centres = means(base.take(sample), sample_homes, int(sample_homes.max()) + 1)
-        self.homes = known[2] if known else homes_of(base, self.centres, workers)
+        self.ranked = known[2][:, None] if known else rank_cells(base, self.centres, workers)
+        self.homes = cells_of(self.ranked[:, 0])
         self.grouping = sample, sample_homes, self.homes
         self.count = len(self.centres.rows)
         order = np.argsort(self.homes, kind="stable").astype(np.uint32)
@@ -66,6 +75,7 @@ class Cells:
     def renumber(self) -> None:
         """Note that the base points have been put in `order`."""
         self.homes = self.homes[self.order]
+        self.ranked = self.ranked.take(self.order, axis=0)
         self.order = np.arange(len(self.order), dtype=np.uint32)
 
 
@@ -100,11 +110,16 @@ class Prober:
         self.cell_count = cells.count
         self.cell_sizes = np.diff(cells.bounds)
         self.is_mutual = steps.query_set is steps.base
+        self.ranked = (
+            cells.ranked
+            if self.is_mutual
+            else rank_cells(steps.query_set, cells.centres, self.workers)
+        )
+        self.homes = cells_of(self.ranked[:, 0])
+        self.probes_ranked = self.ranked.shape[1] - 1
         if self.is_mutual:
-            self.homes = cells.homes
             self.query_order = cells.order[: cells.bounds[-1]]
         else:
-            self.homes = homes_of(steps.query_set, cells.centres, self.workers)
             self.query_order = steps.order = np.argsort(self.homes, kind="stable").astype(np.uint32)
         self.gaps = np.full(steps.count, np.inf, np.float32)
 
@@ -137,15 +152,18 @@ class Prober:
             near = neighboring_cells(cells.centres, every, width, self.workers)
             centres = centres._replace(candidates=near)
         queries = self.query_order if rows is None else rows[np.argsort(self.homes[rows])]
+        query_set = self.steps.query_set
         limits = shared_limits_of(self.steps.lists)
         mode = join.MUTUAL if self.is_mutual else join.ONE_WAY
 
         def probe_from(part: slice) -> int:
             ids = queries[part]
-            space = self.steps.query_set
-            chosen, self.gaps[ids] = nearest_cells(
-                centres, space, ids, self.homes[ids], ranks, True
-            )
+            if width == cells.count and ranks.stop <= self.probes_ranked:
+                keys = self.ranked[ids, 1 + ranks.start : 1 + ranks.stop]
+            else:
+                keys = nearest_cells(centres, query_set, ids, self.homes[ids], ranks, True)
+            self.gaps[ids] = gaps_of(keys.max(axis=1))
+            chosen = cells_of(keys)
             cuts = np.zeros(cells.count + 2, np.int64)
             visitors = np.empty(chosen.size, np.uint32)
             _group_by_cell(ids, chosen, cuts, visitors)

@@ -2,7 +2,8 @@
 
 A point's squared distances to the centres become *keys*: the leading bits of a float that says by
 how much each exceeds the least, followed by the centre's place. No two keys are equal, so exactly
-so many lie under some threshold. An outlier's distances differ too little for their own bits.
+so many lie under some threshold. An outlier's distances differ too little for their own bits. In
+the keys that are returned, the cell's number stands where the place was.
 """
 
 from typing import NamedTuple
@@ -57,17 +58,23 @@ def nearest_cells(
     homes: np.ndarray,
     ranks: range,
     skips_home: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each point, the cells of some ranks by distance, in no order, as uint16.
+) -> np.ndarray:
+    """For each point, the keys of the cells of some ranks by distance, in no order.
 
-    Also returns how much greater its squared distance is to the last of them than to its nearest.
     Points with the same home should come together.
     """
-    cells = np.empty((len(ids), len(ranks)), np.uint16)
-    gaps = np.empty(len(ids), np.float32)
-    scratch = _make_scratch(centres)
-    _choose(*centres, space, ids, homes, ranks.start, skips_home, scratch, cells, gaps)
-    return cells, gaps
+    chosen = np.empty((len(ids), len(ranks)), np.int32)
+    _choose(*centres, space, ids, homes, ranks.start, skips_home, _make_scratch(centres), chosen)
+    return chosen
+
+
+def cells_of(keys: np.ndarray) -> np.ndarray:
+    return keys.astype(np.uint16) & MOST_CELLS - 1
+
+
+def gaps_of(keys: np.ndarray) -> np.ndarray:
+    """How much greater each key's squared distance is than that of the point's nearest centre."""
+    return (keys & -MOST_CELLS).view(np.float32)
 
 
 def ranks_of(centres: Space, space: Space, ids: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -157,24 +164,27 @@ def _shortlist(keys: np.ndarray, count: int, few: np.ndarray) -> int:
 
 
 @inline
+def _with_cell(key: int, candidates: np.ndarray) -> int:
+    return key & -MOST_CELLS | candidates[unsigned(key & MOST_CELLS - 1)]
+
+
+@inline
 def _list_cells(
-    keys: np.ndarray, candidates: np.ndarray, first_rank: int, few: np.ndarray, cells: np.ndarray
-) -> int:
-    """Fill `cells` with the candidates from `first_rank` on. Returns the greatest of their keys."""
-    keys = few[: _shortlist(keys, first_rank + len(cells), few)]
+    keys: np.ndarray, candidates: np.ndarray, first_rank: int, few: np.ndarray, chosen: np.ndarray
+) -> None:
+    """Fill `chosen` with the keys of the candidates from `first_rank` on."""
+    keys = few[: _shortlist(keys, first_rank + len(chosen), few)]
     low = _threshold(keys, first_rank)
-    high = _threshold(keys, first_rank + len(cells))
-    size = greatest = 0
+    high = _threshold(keys, first_rank + len(chosen))
+    size = 0
     for first in range(0, len(keys), LANES):
         some = load(keys, first, LANES)
         hits = simd.bits((some > low) & (some <= high))
         while hits:
             key = keys[unsigned(first + simd.lowest_bit(hits))]
             hits &= hits - 1
-            cells[unsigned(size)] = candidates[unsigned(key & MOST_CELLS - 1)]
-            greatest = max(greatest, key)
+            chosen[unsigned(size)] = _with_cell(key, candidates)
             size += 1
-    return greatest
 
 
 @kernel
@@ -187,10 +197,9 @@ def _choose(
     first_rank: int,
     skips_home: bool,
     scratch: _Scratch,
-    cells: np.ndarray,
-    gaps: np.ndarray,
+    chosen: np.ndarray,
 ) -> None:
-    """Fill `cells` and `gaps`, as `nearest_cells` describes."""
+    """Fill `chosen`, as `nearest_cells` describes."""
     has_own_candidates = len(candidates) > 1
     start = 0
     while start < len(ids):
@@ -210,12 +219,10 @@ def _choose(
                 keys = scratch.keys[row - i]
                 if skips_home:
                     keys[home_place if has_own_candidates else signed(homes[row])] = NO_KEY
-                if first_rank == 0 and cells.shape[1] == 1:
-                    last = _least(keys)
-                    cells[row, 0] = own[last & MOST_CELLS - 1]
+                if first_rank == 0 and chosen.shape[1] == 1:
+                    chosen[row, 0] = _with_cell(_least(keys), own)
                 else:
-                    last = _list_cells(keys, own, first_rank, scratch.few, cells[row])
-                gaps[row] = np.int32(last & -MOST_CELLS).view(np.float32)
+                    _list_cells(keys, own, first_rank, scratch.few, chosen[row])
         start = stop
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from embedgraph.compute import simd
 from embedgraph.compute.jit import kernel
 from embedgraph.compute.threads import Workers
-from embedgraph.rsfk.cpu.centres import Centres, nearest_cells, ranks_of
+from embedgraph.rsfk.cpu.centres import Centres, cells_of, nearest_cells, ranks_of
 from embedgraph.rsfk.cpu.space import Space
 
 POINTS_PER_CENTRE = 24  # In the sample. More, or more rounds, gave no better cells.
@@ -14,6 +14,7 @@ SMALL, LARGE = 0.6, 1.4  # Times the mean size of a cell.
 CELLS_PER_PIVOT = 16
 HOMES_FOUND = 0.95  # The share of points whose nearest centre is among their pivot's candidates.
 POINTS_TO_TRY_PIVOTS_ON = 512
+RANKS_KEPT = 32  # For more probes than this, ranking the cells again is a small part of the work.
 PAIRS_PER_TASK = 2**23
 
 
@@ -38,11 +39,11 @@ def cluster_sample(
     return ids, np.argsort(order).astype(np.uint16)[np.unique(homes, return_inverse=True)[1]]
 
 
-def homes_of(space: Space, centres: Space, workers: Workers) -> np.ndarray:
-    """Each point's cell, as uint16.
+def rank_cells(space: Space, centres: Space, workers: Workers) -> np.ndarray:
+    """A row for each point, with the keys of its nearest cells in order. The first is its home.
 
     Where that serves, a point is compared with a few pivots, and then only with the centres near
-    its pivot.
+    its pivot. That finds the home alone. Otherwise, the next nearest come almost for free.
     """
     count = len(centres.rows)
     pivots = np.arange(0, count, CELLS_PER_PIVOT, dtype=np.uint32)
@@ -52,9 +53,9 @@ def homes_of(space: Space, centres: Space, workers: Workers) -> np.ndarray:
     ranks = ranks_of(centres, centres, guesses, _nearest(Centres.all_of(centres), tried, workers))
     width = int(np.quantile(ranks, HOMES_FOUND)) + 1
     if 2 * (width + len(pivots)) > count or len(space.rows) < 8 * count:
-        return _nearest(Centres.all_of(centres), space, workers)
+        return _ranked(Centres.all_of(centres), space, min(RANKS_KEPT, count), workers)
     near = Centres(centres, neighboring_cells(centres, pivots, width, workers))
-    return _nearest(near, space, workers, _nearest(by_pivot, space, workers))
+    return _ranked(near, space, 1, workers, _nearest(by_pivot, space, workers))
 
 
 def neighboring_cells(
@@ -65,27 +66,31 @@ def neighboring_cells(
 
     def nearest_to(part: slice) -> np.ndarray:
         no_homes = np.zeros(len(cells[part]), np.uint16)
-        return nearest_cells(every, centres, cells[part], no_homes, range(width), False)[0]
+        return cells_of(nearest_cells(every, centres, cells[part], no_homes, range(width), False))
 
     parts = workers.slices(len(cells), PAIRS_PER_TASK // len(centres.rows))
     return np.concatenate(list(workers.map(nearest_to, parts)), dtype=np.uint32)
 
 
-def _nearest(
-    centres: Centres, space: Space, workers: Workers, guesses: np.ndarray | None = None
+def _nearest(centres: Centres, space: Space, workers: Workers) -> np.ndarray:
+    return cells_of(_ranked(centres, space, 1, workers)[:, 0])
+
+
+def _ranked(
+    centres: Centres, space: Space, count: int, workers: Workers, guesses: np.ndarray | None = None
 ) -> np.ndarray:
-    """Each point's nearest centre. Its guess is the row of `centres.candidates` to look in."""
-    homes = np.zeros(len(space.rows), np.uint16)
+    """The keys of each point's nearest centres. Its guess is the row of candidates to look in."""
+    keys = np.empty((len(space.rows), count), np.int32)
     if guesses is None:
-        guesses = homes.copy()
+        guesses = np.zeros(len(keys), np.uint16)
     order = np.argsort(guesses, kind="stable").astype(np.uint32)
 
     def assign(part: slice) -> None:
         ids = order[part]
-        homes[ids] = nearest_cells(centres, space, ids, guesses[ids], range(1), False)[0][:, 0]
+        keys[ids] = np.sort(nearest_cells(centres, space, ids, guesses[ids], range(count), False))
 
     workers.run(assign, workers.slices(len(order), PAIRS_PER_TASK // centres.candidates.shape[1]))
-    return homes
+    return keys
 
 
 def _codes(space: Space) -> np.ndarray:

@@ -26,7 +26,7 @@ ENTRIES_PER_SLICE = 2**17
 NO_RENUMBERING = np.empty(0, np.uint32)
 FEWEST_WORDS_FOR_BYTES = 24  # In shorter rows the products are not most of the work.
 MOST_BOXED_DIMENSIONS = 16
-BOXED_PAIR_COST = 3  # Small cells fill their tiles less well than large ones.
+BOXED_PAIR_COST = 3.6  # Small cells fill their tiles less well than large ones.
 ARRANGED_LEAVES = 32, 128
 WIDEST_ARRANGED_ROW = 1024  # Bytes. Wider rows are fetched as quickly from anywhere.
 
@@ -49,7 +49,6 @@ class Searcher(Backend):
         self.workers = workers
         self.geometry = make_geometry(points, queries, metric, workers)
         self.given_ids = NO_RENUMBERING
-        self.unsketched: Searcher | None = None
 
     @cached_property
     def coding(self) -> Coding | None:  # type: ignore[override]
@@ -80,18 +79,25 @@ class Searcher(Backend):
         other = copy.copy(self)
         other.coding = coding
         other.unsketched = self.unsketched or self
-        other.is_coarse = True
         return other
+
+    @property
+    def width(self) -> int:
+        return (self.coding or self).geometry.sets[0].shape[1]
 
     @property
     def has_cells(self) -> bool:
         return self.coding is not None
 
-    def arrange_in_cells(self, length: int, seed: int) -> np.ndarray:
+    def group(self, length: int, seed: int) -> None:
+        """Make the cells for lists of this length, and note their `grouping`."""
         self.cells = Cells(
             self.spaces[0], length, stream_key(seed, CELLS), self.workers, self.grouping
         )
         self.grouping = self.cells.grouping
+
+    def arrange_in_cells(self, length: int, seed: int) -> np.ndarray:
+        self.group(length, seed)
         if len(self.spaces) == 1:
             self._renumber(self.cells.order)
             self.cells.renumber()

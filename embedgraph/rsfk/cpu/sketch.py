@@ -16,7 +16,6 @@ SHRINKAGE, MOST_COMPONENTS = 4, 384
 FITTED_POINTS = 2048
 POWER_ITERATIONS = 2
 LEAST_VARIANCE_KEPT = 0.85
-LONGEST_SKETCH_LIST = 4  # In multiples of the usual length.
 ROUNDING = 1.0  # A generous bound on what the projection rounds away, in steps of the codes.
 BLOCK_ROWS = 512  # Fixed, so that rounding does not depend on the threads.
 
@@ -31,7 +30,7 @@ def _orthonormal(axes: np.ndarray) -> np.ndarray:
     return (axes @ np.linalg.inv(factor).T).astype(np.float32)
 
 
-def sketch_width(count: int, dimension: int) -> int:
+def _sketch_width(count: int, dimension: int) -> int:
     """The components that a sketch of such points would have. 0 if they get none."""
     if dimension < NARROWEST or count < 4 * FITTED_POINTS:
         return 0
@@ -44,7 +43,7 @@ def sketch(coding: Coding, seed: int, workers: Workers) -> Coding | None:
     It is made from the points' codes, which cannot overflow. A projection lengthens no distance,
     so the result still bounds distances from below.
     """
-    if not (components := sketch_width(*coding.geometry.sets[0].shape)):
+    if not (components := _sketch_width(*coding.geometry.sets[0].shape)):
         return None
     sets = [space.rows.view(np.int16) for space in coding.spaces]
     base = sets[0]

@@ -57,7 +57,7 @@ def search_in_shards(
     sets = [points] if queries is None else [points, queries]
     wanted = settings.number_neighbors
     of_point = max(point_bytes(rows.dtype, sets, settings) for rows in sets)
-    of_list = list_bytes(points, settings) + 4 * wanted  # A shard's distances are float64.
+    of_list = list_bytes(settings) + 4 * wanted  # A shard's distances are float64.
     each = len(sets) * of_point + of_list
     shard_size = settings.shard_size or _usual_shard_size(
         max(map(len, sets)), each, settings, cluster

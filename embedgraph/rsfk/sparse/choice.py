@@ -8,6 +8,7 @@ import numpy as np
 from embedgraph.compute.memory import require_memory
 from embedgraph.errors import EmbedgraphError
 from embedgraph.limits import MAX_DIMENSION
+from embedgraph.rsfk.metric import check_shapes
 
 NARROWEST = 512
 MOST_FILLED = 0.02  # With more, an approximate search of the dense points is quicker.
@@ -38,3 +39,10 @@ def as_dense(points: Any) -> np.ndarray:
     size = math.prod(points.shape) * points.dtype.itemsize
     require_memory(size, "making the points dense", "reduce their dimension first")
     return np.asarray(points.toarray())
+
+
+def checked_dense(points: Any, queries: Any = None) -> tuple[np.ndarray, np.ndarray | None]:
+    """The points and any queries as dense matrices, of a shape that a search can take."""
+    sets = [as_dense(rows) for rows in (points, queries) if rows is not None]
+    check_shapes(sets)
+    return sets[0], None if queries is None else sets[1]

@@ -1,12 +1,11 @@
 """Sparse points in the form in which each metric is a squared Euclidean distance."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from embedgraph.errors import EmbedgraphError
-from embedgraph.limits import MAX_NODES
-from embedgraph.rsfk.metric import RowError
+from embedgraph.rsfk.metric import NOT_FINITE, check_shapes, refuse_rows, without_direction
 
 
 class Rows(NamedTuple):
@@ -26,22 +25,15 @@ def checked_matrices(points: Any, queries: Any) -> list[Any]:
     """Copies of the points and any queries, as float64 in CSR form."""
     from scipy import sparse
 
+    sets = [points] if queries is None else [points, queries]
+    check_shapes(sets, widest=sys.maxsize)
     matrices: list[Any] = []
-    for given in [points] if queries is None else [points, queries]:
-        if given.ndim != 2 or given.dtype.kind not in "fiub" or not 0 < given.shape[0] <= MAX_NODES:
-            raise EmbedgraphError(
-                f"points must be a matrix of real numbers, not {given.dtype} of shape {given.shape}"
-            )
-        if given.shape[1] != points.shape[1]:
-            raise EmbedgraphError(
-                f"the queries have {given.shape[1]} columns, but the points have {points.shape[1]}"
-            )
+    for given in sets:
         matrix = sparse.csr_array(given, dtype=np.float64, copy=True)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        if not (is_finite := np.isfinite(matrix.data)).all():
-            row = int(np.searchsorted(matrix.indptr, is_finite.argmin(), "right")) - 1
-            raise RowError(bool(matrices), row, "is not finite; mend it or remove it")
+        bad_before = np.searchsorted(np.flatnonzero(~np.isfinite(matrix.data)), matrix.indptr)
+        refuse_rows(np.diff(bad_before) > 0, bool(matrices), NOT_FINITE)
         matrices.append(matrix)
     return matrices
 
@@ -71,10 +63,8 @@ def _rows(matrix: Any, used: np.ndarray, unit: float, metric: str, is_query: boo
         means = np.bincount(owners, values, count) / np.sqrt(width)
     squares = np.bincount(owners, values * values, count) - means * means
     if metric in ("cosine", "correlation"):
-        if (is_flat := squares < 1e-9).any():  # Its greatest value is 1.
-            kind = "is all zeros" if metric == "cosine" else "has one value throughout"
-            problem = f"{kind}, so it has no direction for {metric}; remove it"
-            raise RowError(is_query, int(is_flat.argmax()), problem)
+        # A row's greatest value is 1.
+        refuse_rows(squares < 1e-9, is_query, without_direction(metric))
         lengths = np.sqrt(squares)
         values, means, squares = values / lengths[owners], means / lengths, np.ones(count)
     columns = np.searchsorted(used, matrix.indices).astype(np.uint32)
