@@ -1,6 +1,7 @@
 """Searching in shards, and `line` and `rsfk-knn` on two Dask workers beside one process."""
 
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from scripts.benchmarks.harness import Finished, heading, last_json, measure, ratio, row
+from scripts.benchmarks.harness import ROOT, Finished, heading, last_json, measure, ratio, row
 from scripts.benchmarks.line import generated_edges, write_net
 from scripts.benchmarks.rsfk import patches
 
@@ -27,7 +28,10 @@ def two_workers() -> Iterator[list[str]]:
         [DASK, "scheduler", *common, "--port", "0", "--dashboard-address", "127.0.0.1:0"],
         [DASK, "worker", *common, "--nworkers", "2", "--nthreads", "1"],
     )
-    processes = [subprocess.Popen(words, stderr=subprocess.DEVNULL) for words in commands]
+    own_code = os.environ | {"PYTHONPATH": str(ROOT)}  # Workers must run the command's version.
+    processes = [
+        subprocess.Popen(words, stderr=subprocess.DEVNULL, env=own_code) for words in commands
+    ]
     try:
         from distributed import Client
 
@@ -76,7 +80,7 @@ def against_one_process() -> None:
     search = "rsfk-knn -points p.npy -output-neighbors ids.npy -output-distances distances.npy"
     train = f"line -train {write_net(generated_edges(), False)} -size 128 -binary 1 -output v"
     for name, command, rehearsal in (
-        ("1 M patches, K = 32", search, "-n-trees 2"),
+        ("1 M patches, K = 32", search, "-recall 0.5"),
         ("1,000 M samples, 10 M edges", f"{train} -samples 1000", "-samples 1"),
     ):
         measure(*command.split(), *rehearsal.split())  # Compiles.

@@ -26,9 +26,12 @@ GRAPHS = {
 }
 UP_TO_THE_FIRST_SAMPLE = """
 import os, sys
-from line_cli import job, main, train
-wanted = job.Job(train=sys.argv[1], output_vectors="-")
-train.prepare(wanted, main.TableFormat(), {"dimension": 128, "order": "1"})
+from embedgraph.files.edges import read_edges
+from embedgraph.files.formats import TableFormat
+from embedgraph.line.run import make_trainer
+from embedgraph.line.settings import LineSettings
+graph = read_edges(sys.argv[1], TableFormat(), weighted=True, third_is_weight=True)
+make_trainer(graph, LineSettings.of(preset="cpp", dimension=128, order="1"))
 os._exit(0)
 """
 
