@@ -4,33 +4,35 @@ The rows give the evidence, and headings confirm it. Where the evidence is split
 the setting for each reading. Files, Parquet and data frames all come through here.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow.compute as pc
 
 from embedgraph.errors import EmbedgraphError, Part, Setting, SettingError, shorten
 from embedgraph.files.arrow import first_true
+from embedgraph.files.edge_sides import has_two_kinds
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.tables import column_words as words
-from embedgraph.files.tables.evidence import MOST_COLUMNS, Column, columns_of
+from embedgraph.files.tables.evidence import (
+    FEW_VALUES,
+    MOST_COLUMNS,
+    Column,
+    Pair,
+    columns_of,
+    rows_with_both,
+)
 from embedgraph.files.tables.table import Table
 from embedgraph.graph.graph import PLAIN_SIDES
 
 NO_PARENT = ("NULL", "null", "Null", "\\N", "None", "NA", "N/A", "NaN", "nan", "-", "-1")
 MOST_READINGS_SHOWN = 3
 MOST_COLUMNS_FOR_A_HINT = 5  # In a wider table, the first column of numbers is seldom a weight.
-FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
 FEWEST_ROWS_FOR_PARENTS = 5
-FEWEST_ROWS_FOR_CHANCE = 100
 RELATION_RATIO = 5  # A numbered relation has this many times fewer values than either end.
 MOST_ZERO_WEIGHTS = 0.2  # A column with a larger share of zeros is likelier a class or a relation.
 MOST_ZERO_LABELS = 0.4  # With more, the zeros may mark pairs that are no edges.
-LEAST_LOOPS_EXPECTED = 6  # If chance would give so many self-loops, their absence is no chance.
-
-Pair = tuple[Column, Column]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +81,7 @@ def choose_reading(sample: Table, form: TableFormat, wanted: Wanted) -> Reading:
     is_bipartite = form.bipartite
     if is_bipartite is None:
         may_differ = sample.header is not None or not wanted.third_is_weight
-        is_bipartite = may_differ and _has_two_kinds(sample, ends, columns, wanted)
+        is_bipartite = may_differ and has_two_kinds(sample, ends, columns, wanted.is_part)
     headings = [end.heading.strip("# ") for end in ends]
     are_headed = all(headings) and headings[0] != headings[1]
     sides = tuple(f"{heading}:" for heading in headings) if are_headed else PLAIN_SIDES
@@ -263,86 +265,6 @@ def _may_be_a_code(column: Column, ends: Pair, has_company: bool) -> bool:
     return has_company or (has_many_zeros and all(end.is_whole for end in ends))
 
 
-def _rows_with_both(sample: Table, ends: Pair) -> Any:
-    return pc.and_(*(sample.columns[end.index].is_valid() for end in ends))
-
-
-def _whole_pairs(sample: Table, ends: Pair) -> list[np.ndarray]:
-    """Both ends of the sampled edges as numbers, or no numbers unless all are whole."""
-    has_both = _rows_with_both(sample, ends)
-    paired = [
-        replace(end, fields=sample.columns[end.index].filter(has_both).combine_chunks())
-        for end in ends
-    ]
-    numbers = [end.numbers for end in paired if end.numbers is not None and end.is_whole]
-    return numbers if len(numbers) == 2 else [np.empty(0)] * 2
-
-
-def _has_two_kinds(sample: Table, ends: Pair, columns: list[Column], wanted: Wanted) -> bool:
-    """Whether the ends are two kinds of node that were numbered apart, such as users and films."""
-    source, target = _whole_pairs(sample, ends)
-    if not len(source):
-        return False
-    if source.min() > target.max() or target.min() > source.max():
-        return False  # No number is on both sides, so the names need no prefix.
-    if sample.header:
-        kinds = [words.kind_of_node(end.heading) for end in ends]
-        if set(kinds) == {"user", "item"}:
-            return True
-        # One kind of node seldom links to itself, whereas two kinds have equal numbers by chance.
-        has_loops = (source == target).any()
-        is_one_kind = not has_loops and _loops_by_chance(source, target) > LEAST_LOOPS_EXPECTED
-        if is_one_kind or not all(kinds) or kinds[0] == kinds[1]:
-            return False
-    else:
-        others = [column for column in columns if column not in ends and column.is_numeric]
-        if not _seem_numbered_apart(source, target, ends, others, wanted):
-            return False
-    first, second = (sample.column_name(end.index) for end in ends)
-    raise sample.error(
-        0,
-        f"cannot tell whether {first} and {second} number the same nodes; give ",
-        Setting("bipartite", True),
-        " if they are two kinds, such as users and films, or ",
-        Setting("bipartite", False),
-        " if they are one",
-    )
-
-
-def _seem_numbered_apart(
-    source: np.ndarray, target: np.ndarray, ends: Pair, others: list[Column], wanted: Wanted
-) -> bool:
-    """Whether each end is numbered to a limit of its own, or few numbers stand at both ends."""
-    loops = np.count_nonzero(source == target)
-    small, large = sorted([source.max(), target.max()])
-    if loops and large > 1.2 * small + 2 and 0.05 < np.mean(source < target) < 0.99:
-        if others:
-            return True
-        # Without ratings to go by, the self-loops must be as many as chance would give.
-        is_telling = len(source) > FEWEST_ROWS_FOR_CHANCE and not wanted.is_part
-        is_chance = loops < 2 * _loops_by_chance(source, target) + 3
-        return is_telling and bool(is_chance) and not _lists_neighbors(source)
-    if len(source) <= FEW_VALUES or not any(1 < len(each.values) <= FEW_VALUES for each in others):
-        return False
-    overlap = max(ends[0].share_found_in(ends[1]), ends[1].share_found_in(ends[0]))
-    return 0 < overlap < ends[0].coverage / 2
-
-
-def _lists_neighbors(source: np.ndarray) -> bool:
-    """Whether nearly all sources have equally many rows, as in the graphs of `rsfk-knn`."""
-    _, row_counts = np.unique(source, return_counts=True)
-    return bool(np.mean(row_counts == row_counts.max()) > 0.5)
-
-
-def _loops_by_chance(source: np.ndarray, target: np.ndarray) -> float:
-    """How many rows would have equal ends if the two columns were paired at random."""
-    _, numbers = np.unique(np.r_[source, target], return_inverse=True)
-    as_source, as_target = (
-        np.bincount(end, minlength=len(numbers)) for end in np.split(numbers, 2)
-    )
-    return float(as_source @ as_target / len(source))
-
-
 def as_setting(*columns: int) -> Setting:
     return Setting("columns", ",".join(str(column + 1) for column in columns))
 
@@ -351,7 +273,7 @@ def _split(sample: Table, question: str, readings: list) -> EmbedgraphError:
     """An error that gives the setting for each of the likeliest readings."""
     parts: list[Part] = []
     for source, target, *weight in readings[:MOST_READINGS_SHOWN]:
-        has_both = _rows_with_both(sample, (source, target))
+        has_both = rows_with_both(sample, (source, target))
         row = sample.row(first_true(has_both) if pc.any(has_both).as_py() else 0)
         shown = f"{shorten(row[source.index])} -> {shorten(row[target.index])}"
         shown += "".join(f" with weight {shorten(row[column.index])}" for column in weight)

@@ -16,6 +16,7 @@ from embedgraph.files.tables.table import Table
 
 SAMPLED_RUNS, ROWS_PER_RUN = 32, 1024  # Runs from all over, since a file may be sorted.
 MOST_COLUMNS = 64  # Only so many are compared with one another.
+FEW_VALUES = 20  # A column with no more may be a relation, a type or a rating.
 UNIX_SECONDS = 6e8, 4e9  # From 1989 to 2096.
 DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}")
 LEAST_OVERLAP = 0.1  # Of the smaller column's values, if all rows are sampled.
@@ -129,3 +130,11 @@ def columns_of(sample: Table) -> list[Column]:
         Column(index, heading, fields.drop_null().combine_chunks(), coverage)
         for index, (heading, fields) in enumerate(zip(header, sample.columns, strict=False))
     ]
+
+
+Pair = tuple[Column, Column]
+
+
+def rows_with_both(sample: Table, pair: Pair) -> Any:
+    """An Arrow mask of the rows in which neither column is empty."""
+    return pc.and_(*(sample.columns[column.index].is_valid() for column in pair))
