@@ -21,7 +21,7 @@ from embedgraph.console.options import (
     table_options,
 )
 from embedgraph.files.formats import VECTOR_FORMATS, TableFormat
-from embedgraph.line.settings import ORDERS, LineSettings
+from embedgraph.line.settings import METHODS, ORDERS, LineSettings, needs_sgd
 from line_cli.job import Job
 
 job = partial(setting, Job)
@@ -49,6 +49,7 @@ def line(flag: str, kind: Any, text: str, *aliases: str) -> Decorator:
 @click.option("-output-vectors", "-output", type=PATH, required=True, help="Where to write them.")
 @job("-output-format", click.Choice(VECTOR_FORMATS), "[-graph: csv; -train: word2vec, 6 decimals]")
 @job("-binary", SWITCH, "1 is -output-format word2vec-binary.")
+@line("-method", click.Choice(METHODS), "spectral factorises the graph, in a fraction of the time.")
 @click.option(
     "-preset",
     type=click.Choice(["quality"]),
@@ -89,6 +90,11 @@ def main(**options: Any) -> None:
     wanted = settings_from(Job, options)
     form = settings_from(TableFormat, options)
     preset = options["preset"] or ("cpp" if wanted.train else "class")
+    if options["method"] == "spectral":
+        preset = "quality"
+        for name in "train", "input_vectors", "checkpoint_interval", "scheduler":
+            if options[name] is not None:
+                raise needs_sgd(name)
     settings = settings_from(LineSettings, options | {"preset": preset})
     where = settings_from(ClusterOptions, options)
     require_device(settings.device)

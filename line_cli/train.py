@@ -8,7 +8,7 @@ import numpy as np
 
 from embedgraph.console.checkpoints import VectorOutput
 from embedgraph.console.clusters import ClusterOptions
-from embedgraph.console.logs import log, progress_bar, reporter
+from embedgraph.console.logs import advance, log, progress_bar, reporter
 from embedgraph.files.edges import read_edges
 from embedgraph.files.formats import TableFormat
 from embedgraph.files.output.vectors import check_names
@@ -35,7 +35,9 @@ def embed_file(job: Job, form: TableFormat, settings: LineSettings, where: Clust
         if loops := np.count_nonzero(graph.edges[:, 0] == graph.edges[:, 1]):
             log.info(f"{loops} lines are self-loops; they train like any edge.")
         start = _read_start(job, graph, settings.dimension)
-        vectors, _ = run(graph, settings, start, cluster, partial(_follow, job, graph, output))
+        follow = partial(_follow, job, graph, output)
+        with progress_bar(1, "graphs", job.verbose, quiet=settings.method == "sgd") as bar:
+            vectors, _ = run(graph, settings, start, cluster, follow, partial(advance, bar))
     output.write(graph.names, vectors)
 
 

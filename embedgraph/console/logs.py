@@ -76,11 +76,16 @@ def progress_bar(total: float, unit: str, verbose: bool = False, quiet: bool = F
     )
 
 
+def advance(bar: Any, done: float) -> None:
+    """Add work to a bar. Rounding must not take it past its end."""
+    bar.update(min(done, bar.total - bar.n))
+
+
 def reporter(bar: Any, description: str) -> Callable[[float, float], None]:
     """A callback that takes the work just done, and a figure to format into the description."""
 
-    def advance(done: float, figure: float) -> None:
+    def report(done: float, figure: float) -> None:
         bar.set_description_str(description.format(figure), refresh=False)
-        bar.update(min(done, bar.total - bar.n))
+        advance(bar, done)
 
-    return advance
+    return report

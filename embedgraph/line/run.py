@@ -17,14 +17,15 @@ from embedgraph.line.cuda.steps import CudaSteps
 from embedgraph.line.dask.steps import ClusterSteps
 from embedgraph.line.driver import LARGEST_VALUE, LineTrainer
 from embedgraph.line.plan import make_schedule, training_graph
-from embedgraph.line.settings import LineSettings
+from embedgraph.line.settings import LineSettings, needs_sgd
+from embedgraph.line.spectral.driver import Progress, factorise
 from embedgraph.line.weights import relative, rounded, tempered, without_zeros
 from embedgraph.start import Start
 
 
 class Embedding(NamedTuple):
     vectors: np.ndarray
-    loss: float
+    loss: float | None  # The factorisation has none.
 
 
 def run(
@@ -33,8 +34,19 @@ def run(
     start: Start | None = None,
     cluster: Cluster | None = None,
     follow: Callable[[LineTrainer], None] = LineTrainer.train,
+    progress: Progress = lambda share: None,
 ) -> Embedding:
-    """Embed a graph. `follow` takes the trainer to its end, and may show progress on the way."""
+    """Embed a graph.
+
+    `follow` takes SGD's trainer to its end, and may show progress on the way. The factorisation
+    reports to `progress`.
+    """
+    if settings.method == "spectral":
+        if start is not None or (cluster and cluster.client):
+            raise needs_sgd("scheduler" if start is None else "initial")
+        edges, weights, settings = apply_preset(graph, settings)
+        assert weights is not None  # The quality preset merges the edges.
+        return Embedding(factorise(edges, weights, graph.node_count, settings, progress), None)
     trainer = make_trainer(graph, settings, start, cluster)
     follow(trainer)
     return Embedding(trainer.vectors(last=True), trainer.loss)

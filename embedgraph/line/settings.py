@@ -8,10 +8,20 @@ from embedgraph import limits
 from embedgraph.errors import Setting, SettingError, check_choice, check_positive, check_range
 from embedgraph.settings import Settings
 
+METHODS = ("sgd", "spectral")
 ORDERS = ("1", "2", "both")
 PRESETS = ("quality", "cpp", "class")
 # Each pair says one thing in two ways, so a user may give only one of them.
 ALTERNATIVES = (("epochs", "samples"), ("lr_decay", "end_lr"))
+# The factorisation honours these settings, and these values of some others.
+SPECTRAL_SETTINGS = {"method", "dimension", "temper_weights", "threads", "seed"}
+SPECTRAL_VALUES = {"preset": "quality", "directed": False, "normalize": True, "device": "cpu"}
+
+
+def needs_sgd(name: str) -> SettingError:
+    """The error for a setting that the factorisation cannot honour."""
+    problem = "cannot go with ", Setting("method", "spectral")
+    return SettingError(name, *problem, "; leave it out, or give ", Setting("method", "sgd"))
 
 
 class Part(NamedTuple):
@@ -29,6 +39,7 @@ class Part(NamedTuple):
 class LineSettings(Settings):
     """The defaults are those of the `FirstOrderLINE` class."""
 
+    method: str = "sgd"
     preset: str = "class"  # Where the values of the settings that were not given come from.
     order: str = "1"
     dimension: int = 100
@@ -50,6 +61,7 @@ class LineSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_choice("method", self.method, METHODS)
         check_choice("preset", self.preset, PRESETS)
         check_choice("order", self.order, ORDERS)
         check_range("dimension", self.dimension, 1 + (self.order == "both"), limits.MAX_DIMENSION)
@@ -67,6 +79,10 @@ class LineSettings(Settings):
         for first, second in ALTERNATIVES:
             if {first, second} <= self.given:
                 raise SettingError(second, "and ", Setting(first), " are alternatives; give one")
+        if self.method == "spectral":
+            for name in sorted(self.given - SPECTRAL_SETTINGS):
+                if getattr(self, name) != SPECTRAL_VALUES.get(name):
+                    raise needs_sgd(name)
 
     def with_preset(self, node_count: int, edge_count: int) -> Self:
         """These settings, completed by the preset's values for a graph of this size."""

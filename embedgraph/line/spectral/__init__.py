@@ -1,0 +1,1 @@
+"""LINE's vectors by factorising a sparse matrix, and not by sampling."""
