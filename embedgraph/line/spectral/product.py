@@ -39,15 +39,15 @@ class Products:
         values: np.ndarray,
         table: np.ndarray,
         result: np.ndarray,
-        added: np.ndarray | None = None,
-        weight: float = 0.0,
+        added: np.ndarray,
+        weight: float,
     ) -> None:
         """Set `result` to `matrix @ table + weight * added`, for the matrix of these `values`.
 
         `result` may be `added`, but not `table`.
         """
         matrix = self.matrices.starts, self.matrices.columns, values
-        tables = table, table if added is None else added, np.float32(weight), result
+        tables = table, added, np.float32(weight), result
         arguments = *matrix, *tables, self.lanes, self.ahead
         self.workers.run(lambda rows: _multiply(*arguments, *rows), self.tasks)
 
